@@ -1,0 +1,1 @@
+"""Loaders, simulators, splits and preprocessing. `samples` needs nothing but numpy."""

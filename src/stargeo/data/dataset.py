@@ -1,0 +1,74 @@
+"""What a loader returns: labelled rows, with their features in a table or in a scene."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.samples import Task
+from stargeo.data.scene import Scene
+from stargeo.space import Space
+
+if TYPE_CHECKING:
+    from stargeo.data.layout import TableLayout
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes of a classification task. Targets are indices into these lists."""
+
+    names: list[str]
+    codes: list[int]  # what a map holds for each class
+    colours: list[str] | None = None  # as #rrggbb, where the source has its own
+
+
+@dataclass(kw_only=True)
+class Dataset:
+    """The rows that have both a target and a location."""
+
+    name: str  # heads every table and map
+    simulated: bool = False
+    task: Task
+    target_name: str
+    target: np.ndarray  # class indices, or float64 values in the user's units
+    classes: Classes | None = None
+    coords: np.ndarray  # float64, (rows, 2)
+    space: Space
+    time: np.ndarray | None = None  # float64 period of each row
+    true_mean: np.ndarray | None = None  # simulations: the target's mean function
+    true_region: np.ndarray | None = None  # simulations: the planted region
+    files: list[Path] = field(default_factory=list)  # the inputs, for their checksums
+    rows_read: int
+    left_out: dict[str, int] = field(default_factory=dict)  # reason -> number of rows
+    notes: dict[str, str] = field(default_factory=dict)  # what the loader decided, for run.json
+
+    def column(self, name: str) -> np.ndarray:
+        """Return each row's value in a column that a split goes by."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class TableData(Dataset):
+    """A table, with its features in memory."""
+
+    frame: pd.DataFrame  # every row and column of the input, as it goes to predictions.csv
+    rows: np.ndarray  # where in `frame` each labelled row is
+    # For every row of `frame`: float64 columns, or text for categories, with NaN where empty.
+    features: pd.DataFrame
+    all_coords: np.ndarray  # for every row of `frame`, NaN where empty
+    all_time: np.ndarray | None = None
+    layout: "TableLayout"
+
+    def column(self, name: str) -> np.ndarray:
+        return self.frame[self.layout.find(name, self.frame)].to_numpy()[self.rows]
+
+
+@dataclass(kw_only=True)
+class SceneData(Dataset):
+    """The labelled pixels of a scene, whose features are read by window when they are needed."""
+
+    scene: Scene
+    pixels: np.ndarray  # ascending row * width + column of each labelled row
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # such as each pixel's field

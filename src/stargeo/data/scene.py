@@ -1,0 +1,52 @@
+"""Imagery of any size, read a window at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+TILE = 256  # pixels a side of a window, and of the tiles in the GeoTIFFs that we write
+
+
+@dataclass(frozen=True)
+class PixelGrid:
+    """Where a raster's pixels lie."""
+
+    height: int
+    width: int
+    transform: Affine
+    crs: CRS | None
+
+    def windows(self) -> Iterator[Window]:
+        """Cover the grid with tiles, row by row."""
+        for row in range(0, self.height, TILE):
+            for col in range(0, self.width, TILE):
+                yield Window(col, row, min(TILE, self.width - col), min(TILE, self.height - row))
+
+    def pixels_in(self, window: Window) -> np.ndarray:
+        """Return row * width + column of the window's pixels, row by row."""
+        rows, cols = (np.arange(*span) for span in window.toranges())
+        return (rows[:, None] * self.width + cols).ravel()
+
+    def centres(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the x and y of the pixels' centres."""
+        rows, cols = np.divmod(pixels, self.width)
+        a, b, c, d, e, f = self.transform[:6]
+        rows, cols = rows + 0.5, cols + 0.5
+        return np.column_stack([a * cols + b * rows + c, d * cols + e * rows + f])
+
+
+class Scene(ABC):
+    """Bands at one or more dates, on one grid."""
+
+    grid: PixelGrid
+    n_steps: int
+    band_names: list[str]  # of one step
+
+    @abstractmethod
+    def read(self, window: Window) -> np.ndarray:
+        """Return new float32 (pixels, steps, bands), row by row, with NaN where there is no data."""

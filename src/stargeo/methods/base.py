@@ -1,0 +1,32 @@
+"""One network for the whole area."""
+
+from dataclasses import dataclass
+
+from stargeo.data.samples import Samples
+from stargeo.methods.interface import Method, Prediction, State
+from stargeo.models.building import load_weights, weights_of
+from stargeo.training import Job, forward, train_networks
+
+
+@dataclass
+class Base(Method):
+    """The configured model, trained on all rows alike."""
+
+    label = "base"
+
+    def __post_init__(self) -> None:
+        self.network = self.setup.new_network()
+
+    def fit(self, train: Samples, val: Samples) -> None:
+        setup = self.setup
+        job = Job(self.network, setup.examples(train), setup.examples(val), setup.seed)
+        [self.curves[self.label]] = train_networks([job], setup.training, self.label)
+
+    def predict(self, samples: Samples) -> Prediction:
+        return Prediction(forward(self.network, samples.features, self.setup.training))
+
+    def state(self) -> State:
+        return {"network": weights_of(self.network)}
+
+    def restore(self, state: State) -> None:
+        load_weights(self.network, state["network"])

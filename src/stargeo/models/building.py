@@ -1,0 +1,26 @@
+"""Making networks repeatably, and moving their weights in and out of plain arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import nn
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's generator inside the block, and leave the caller's stream as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    """Return a copy of the network's weights and buffers."""
+    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: dict[str, np.ndarray]) -> None:
+    """Undo `weights_of`."""
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
