@@ -46,7 +46,11 @@ class Scene(ABC):
     grid: PixelGrid
     n_steps: int
     band_names: list[str]  # of one step
+    cache_bytes = 0  # what GDAL must keep decoded for a pass over the windows to be quick
 
     @abstractmethod
     def read(self, window: Window) -> np.ndarray:
-        """Return new float32 (pixels, steps, bands), row by row, with NaN where there is no data."""
+        """Return new float32 (pixels, steps, bands), row by row, with NaN for no data.
+
+        Several threads may call this at once.
+        """

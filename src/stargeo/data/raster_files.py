@@ -1,0 +1,178 @@
+"""A scene whose bands lie in raster files."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from stargeo.data.scene import TILE, PixelGrid, Scene
+from stargeo.errors import StargeoError
+
+MOST_VALUES_PER_PIXEL = 5_000
+
+
+class RasterScene(Scene):
+    """One file per date, or one file whose bands are `steps` dates, time-major.
+
+    Files on other grids are resampled to the first one's.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], steps: int | None = None, nodata: float | None = None
+    ) -> None:
+        self.paths, self.nodata = list(paths), nodata
+        files = [open_raster(path) for path in paths]
+        self.grid = grid_of(files[0])
+        self._bands = [_data_bands(file) for file in files]
+        self.n_steps = steps or len(files)
+        n_values = self._check_band_counts()
+        self._files = [on_grid(file, self.grid) for file in files]
+        self._scaling = [(file.scales, file.offsets) for file in files]
+        self._lock = threading.Lock()  # GDAL's handles are not safe to share between threads.
+        names = [file.descriptions[b - 1] for file, bands in self._each(files) for b in bands]
+        self.band_names = _band_names(names, n_values // self.n_steps)
+        # A file stored in strips is decoded a full row of windows at a time.
+        self.cache_bytes = sum(
+            max(TILE, file.block_shapes[0][0]) * max(TILE, file.block_shapes[0][1]) * 2 * len(bands)
+            * np.dtype(file.dtypes[0]).itemsize
+            for file, bands in self._each(files)
+        )  # fmt: skip
+
+    def read(self, window: Window) -> np.ndarray:
+        layers = [self._read_file(index, window) for index in range(len(self._files))]
+        by_pixel = np.ascontiguousarray(np.concatenate(layers).T)
+        return by_pixel.reshape(len(by_pixel), self.n_steps, -1)
+
+    def _read_file(self, index: int, window: Window) -> np.ndarray:
+        with self._lock:
+            values = read_values(self._files[index], self._bands[index], window)
+        if self.nodata is not None:
+            values[values == np.float32(self.nodata)] = np.nan
+        scales, offsets = self._scaling[index]
+        for layer, band in zip(values, self._bands[index], strict=True):
+            if (scales[band - 1], offsets[band - 1]) != (1, 0):
+                layer[:] = layer * scales[band - 1] + offsets[band - 1]
+        return values.reshape(len(values), -1)
+
+    def _each(self, files: list[DatasetReader]) -> list[tuple[DatasetReader, list[int]]]:
+        return list(zip(files, self._bands, strict=True))
+
+    def _check_band_counts(self) -> int:
+        counts = [len(bands) for bands in self._bands]
+        if self.n_steps == len(counts):
+            for path, count in zip(self.paths, counts, strict=True):
+                if count != counts[0]:
+                    raise StargeoError(
+                        f"{path} has {count} band(s) and {self.paths[0]} has {counts[0]}: each "
+                        "date needs the same bands (for layers of one date, set dataset.steps=1)"
+                    )
+        if sum(counts) % self.n_steps:
+            raise StargeoError(
+                f"the {sum(counts)} bands of {self.paths[0]} do not make {self.n_steps} equal steps"
+            )
+        if sum(counts) > MOST_VALUES_PER_PIXEL:
+            raise StargeoError(
+                f"{self.paths[0]} has {sum(counts):,} values a pixel, and the limit is "
+                f"{MOST_VALUES_PER_PIXEL:,}: use fewer bands or dates"
+            )
+        return sum(counts)
+
+
+def open_raster(path: Path) -> DatasetReader:
+    """Open a raster, georeferenced or not."""
+    if not path.exists():
+        raise StargeoError(f"there is no file {path}")
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            file = rasterio.open(path)
+    except RasterioError as error:
+        raise StargeoError(f"{path} is not a readable raster, such as a GeoTIFF: {error}") from None
+    if not file.count:
+        raise StargeoError(f"{path} has no bands of its own: export one layer as a GeoTIFF")
+    return file
+
+
+def grid_of(file: DatasetReader) -> PixelGrid:
+    """Return where the file's pixels lie."""
+    return PixelGrid(file.height, file.width, file.transform, file.crs or None)
+
+
+def on_grid(file: DatasetReader, grid: PixelGrid) -> DatasetReader | WarpedVRT:
+    """Return the file as seen on `grid`, by nearest pixel. What it does not cover is masked."""
+    own = grid_of(file)
+    same_pixels = (own.height, own.width) == (grid.height, grid.width) and (
+        (~grid.transform * own.transform).almost_equals(~grid.transform * grid.transform, 1e-6)
+    )
+    if same_pixels and (own.crs == grid.crs or None in (own.crs, grid.crs)):
+        return file
+    if (own.crs is None) != (grid.crs is None) or own.transform.is_identity:
+        raise StargeoError(
+            f"{file.name} is not on the imagery's grid, and one of them has no CRS to align it "
+            "by: give both a CRS, or resample it to the imagery"
+        )
+    plane = 'LOCAL_CS["plane",UNIT["metre",1]]'
+    return WarpedVRT(
+        file,
+        src_crs=own.crs or plane,
+        crs=grid.crs or plane,
+        transform=grid.transform,
+        width=grid.width,
+        height=grid.height,
+        resampling=Resampling.nearest,
+        tolerance=0.01,
+        dtype="float64",
+        nodata=np.nan,
+    )
+
+
+def read_values(
+    file: DatasetReader | WarpedVRT,
+    bands: list[int],
+    window: Window | None = None,
+    dtype: str = "float32",
+) -> np.ndarray:
+    """Return (bands, rows, columns) as floats, with NaN where the file has no data."""
+    try:
+        values = file.read(bands, window=window, out_dtype=dtype)
+        flags = file.mask_flag_enums[bands[0] - 1]
+        if MaskFlags.nodata in flags:  # Comparing is several times quicker than GDAL's mask.
+            values[values == values.dtype.type(file.nodata)] = np.nan
+        elif MaskFlags.all_valid not in flags:
+            values[file.read_masks(bands, window=window) == 0] = np.nan
+    except RasterioError:
+        raise StargeoError(f"{file.name} is cut short or damaged: fetch it again") from None
+    return values
+
+
+def _data_bands(file: DatasetReader) -> list[int]:
+    kinds = zip(file.indexes, file.colorinterp, strict=True)
+    bands = [band for band, kind in kinds if kind != ColorInterp.alpha]
+    if len(bands) < file.count and not np.isin(_sample(file, file.count), (0, 255, 65535)).all():
+        # GDAL marks any fourth byte band as alpha, and so hides the near infrared of aerial photos.
+        raise StargeoError(
+            f"band {file.count} of {file.name} is marked as transparency but holds measurements: "
+            f"clear the mark with `rio edit-info --colorinterp {file.count}=undefined`"
+        )
+    return bands
+
+
+def _sample(file: DatasetReader, band: int) -> np.ndarray:
+    return file.read(band, out_shape=(min(file.height, TILE), min(file.width, TILE)))
+
+
+def _band_names(descriptions: list[str | None], n_bands: int) -> list[str]:
+    """Use the files' own names where every date agrees on them, else band_1, band_2, ..."""
+    first = descriptions[:n_bands]
+    if all(first) and len(set(first)) == n_bands and set(descriptions) == set(first):
+        if descriptions != first * (len(descriptions) // n_bands):
+            raise StargeoError("the dates name their bands in different orders: stack them alike")
+        return [str(name) for name in first]
+    return [f"band_{number + 1}" for number in range(n_bands)]
