@@ -1,0 +1,170 @@
+"""What the cells of a column mean: numbers, dates or categories. Doubt ends in a refusal."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stargeo.errors import StargeoError
+
+Kind = Literal["number", "date", "category"]
+
+# What R, databases and spreadsheets write for "no value".
+NO_VALUE = r"(?i)na|n/a|[-+]?nan|null|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?"
+NO_NUMBER = f"{NO_VALUE}|none|[-+]?inf(inity)?|[-.?\u2013\u2014]?"
+NUMBER = {
+    mark: rf"[-+]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?"
+    for mark, group in (".,", ",.")
+}
+NUMBER_WITH_UNIT = r"[-+]?[<>~($€£¥]? ?[-+]?\d[\d., ]*([^\d\s]{1,8}[23]?)?"
+PADDED_CODE = r"0\d+"
+YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})[-/.](?:\d{4}|\d\d)(?:[ T].*)?"
+DATE = rf"\d{{4}}[-/]\d\d?[-/]\d\d?([ T].*)?|{YEAR_LAST}|\d\d?[- ][A-Za-z]{{3,9}}[- ]\d{{4}}"
+
+
+class Cells:
+    """Reads the columns of one frame."""
+
+    def __init__(
+        self, frame: pd.DataFrame, nodata: Sequence[str] = (), decimal: str | None = None
+    ) -> None:
+        self.frame, self.nodata, self.decimal = frame, list(nodata), decimal
+        self._nodata_numbers = pd.to_numeric(pd.Series(self.nodata), errors="coerce").dropna()
+        self._plain: dict[str, np.ndarray | None] = {}
+
+    def kind(self, name: str) -> Kind:
+        """Return what the column is meant to hold, even if some cells do not."""
+        cells = self.frame[name]
+        if cells.dtype.kind in "biuf":
+            return "number"
+        if cells.dtype.kind == "M":
+            return "date"
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            return "category"
+        if self._plain_numbers(name) is not None:
+            text = cells.astype("str")
+            padded = (
+                text.str.fullmatch(PADDED_CODE).any() and text.str.isdigit().sum() == text.count()
+            )
+            return "category" if padded else "number"
+        values = self._spellings(name)[1].dropna()
+        if _is_boolean(values):
+            return "number"
+        if values.str.fullmatch(DATE).mean() > 0.5:
+            return "date"
+        # Distinct values are counted, so a stray word is outvoted however often it stands there.
+        is_number = values.str.fullmatch(NUMBER["."]) | values.str.fullmatch(NUMBER[","])
+        has_unit = values.str.fullmatch(NUMBER_WITH_UNIT) & ~is_number
+        units = values[has_unit].str.replace(r"[-+\d., ]", "", regex=True)
+        meant = is_number | (has_unit & (units.nunique() == 1))
+        return "number" if meant.mean() >= 0.5 else "category"
+
+    def numbers(self, name: str, fix: str = "") -> np.ndarray:
+        """Return float64 values, with NaN where empty. `fix` is one more remedy to offer."""
+        values = self._plain_numbers(name)
+        if values is None:
+            codes, spellings = self._spellings(name)
+            values = np.append(self._parse_numbers(name, codes, spellings, fix), np.nan)[codes]
+        empty = np.isinf(values) | np.isin(values, self._nodata_numbers)
+        return np.where(empty, np.nan, values) if empty.any() else values
+
+    def days(self, name: str) -> np.ndarray:
+        """Return dates as days since 1970 in UTC, with NaN where empty."""
+        codes, spellings = self._spellings(name)
+        parts = spellings.str.extract(f"^{YEAR_LAST}$").dropna()
+        first, second = parts[0].astype(int), parts[2].astype(int)
+        day_first = bool((first > 12).any() or (parts[1] == ".").any())
+        if (first != second).any() and day_first == (second > 12).any():
+            doubtful = spellings.index.isin(parts.index[first != second])
+            problem = "which may have the day or the month first: write dates as 2020-03-31"
+            _refuse(name, codes, spellings, doubtful, problem)
+        dates = pd.to_datetime(spellings, format="ISO8601", utc=True, errors="coerce")
+        if (others := dates.isna() & spellings.str.fullmatch(DATE)).any():
+            dates[others] = pd.to_datetime(
+                spellings[others], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
+            )
+        if (wrong := dates.isna() & spellings.notna()).any():
+            _refuse(name, codes, spellings, wrong, "which is not a date: write it as 2020-03-31")
+        days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+        return np.append(days.to_numpy(float), np.nan)[codes]
+
+    def categories(self, name: str, empty: str = "") -> pd.Series:
+        """Return text, spelt alike from every format. Cells that match `empty` become NaN."""
+        codes, values = pd.factorize(self.frame[name].astype("str"))
+        text = pd.Series(values, dtype="str").str.normalize("NFC")
+        text = text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+        text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        is_nodata = text.isin(self.nodata) | (text == "") | text.str.fullmatch(empty)
+        return pd.Series(text.mask(is_nodata).array.take(codes, allow_fill=True))
+
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """Return the values of a column that needs no interpreting, as most do."""
+        if name not in self._plain:
+            cells, self._plain[name] = self.frame[name], None
+            if cells.dtype.kind in "biuf":
+                self._plain[name] = cells.to_numpy(float, na_value=np.nan)
+            elif self._table_mark != ",":
+                with suppress(pa.ArrowInvalid):
+                    self._plain[name] = np.asarray(pa.array(cells.astype("str")).cast(pa.float64()))
+        return self._plain[name]
+
+    def _spellings(self, name: str) -> tuple[np.ndarray, pd.Series]:
+        """Return each row's index into the distinct cells, and those cells, NaN if empty."""
+        codes, values = pd.factorize(self.frame[name].astype("str"))
+        text = pd.Series(values, dtype="str")
+        if not text.str.isascii().all():
+            # Normalising would turn 10² into 102.
+            text = text.str.replace("(\\d)[²³¹\u2070-\u207f]", r"\1^", regex=True)
+            text = text.str.normalize("NFKC").str.replace("\u2212", "-").str.replace("\u2019", "'")
+        text = text.str.strip()
+        return codes, text.mask(text.isin(self.nodata) | text.str.fullmatch(NO_NUMBER))
+
+    def _parse_numbers(self, name: str, codes: np.ndarray, text: pd.Series, fix: str) -> np.ndarray:
+        if _is_boolean(text.dropna()):
+            return np.where(text.isna(), np.nan, text.str.lower() == "true")
+        fits = {mark: text.isna() | text.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
+        mark = self.decimal or max(fits, key=lambda m: (fits[m].sum(), m == self._table_mark))
+        if not fits[mark].all():
+            problem = f"which is not a number: correct it or add it to dataset.nodata{fix}"
+            _refuse(name, codes, text, ~fits[mark], problem)
+        has_comma = text.str.contains(",")
+        if not self._table_mark and has_comma.any() and fits["."].all() and fits[","].all():
+            problem = (
+                "whose comma may mark decimals or thousands: set dataset.decimal=comma or point"
+            )
+            _refuse(name, codes, text, has_comma, problem)
+        digits = text.str.replace(rf"[^-+\deE{mark}]", "", regex=True).str.replace(",", ".")
+        return np.asarray(pa.array(digits).cast(pa.float64()))
+
+    @cached_property
+    def _table_mark(self) -> str | None:
+        """The decimal mark that the top of the table shows beyond doubt, to settle 1,234."""
+        if self.decimal:
+            return self.decimal
+        top = [cell for cell in self.frame.head(100).to_numpy(object).flat if isinstance(cell, str)]
+        text = pd.Series(top, dtype="str").str.strip()
+        point, comma = (text.str.fullmatch(NUMBER[mark]) for mark in ".,")
+        shown = [
+            mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()
+        ]
+        return shown[0] if len(shown) == 1 else None
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Return whether every value that is present is a whole number."""
+    return not (np.abs(values - np.round(values)) > 0).any()
+
+
+def _is_boolean(values: pd.Series) -> bool:
+    return bool(values.str.fullmatch("(?i)true|false").all())
+
+
+def _refuse(name: str, codes: np.ndarray, text: pd.Series, wrong: pd.Series, why: str) -> NoReturn:
+    first = np.flatnonzero(wrong)[0]
+    row = np.argmax(codes == first) + 1
+    raise StargeoError(f"column '{name}' has {text[first][:40]!r} in data row {row}, {why}")

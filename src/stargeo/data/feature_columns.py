@@ -1,0 +1,205 @@
+"""Which columns of a table are features, and in what order."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.cells import Cells, is_whole
+from stargeo.data.layout import columns_named, find_column, fold, listed, natural, words
+from stargeo.errors import StargeoError
+
+MOST_CATEGORIES = 1_000
+FEWEST_ROWS_TO_JUDGE = 20  # in fewer, a real feature can pass for an ID or the target by chance
+MOST_ROWS_TO_JUDGE = 5_000
+ID_WORD = re.compile(
+    r"[fgou]?id|uuid|guid|key|fips|identifier|placekey|"
+    r"(geo|object|row|site|station|plot|point|sample|field|parcel|record)id"
+)
+ROW_INDEX = re.compile(
+    r"unnamed:\d+|level0|index|idx|row|(row|record|sample)?(no|nr|num|number)\.?"
+)
+SPLIT_VALUE = r"(?i)train(ing)?|val(id|idation|idate)?|dev|test(ing)?|hold-?out"
+# Where a name may give its step: a date, or its first, last or second number.
+STEP_IN_NAME = [
+    r"(.*?)(\d{4}[-_.]\d\d(?:[-_.]\d\d)?)(?!\d)(.*)",
+    r"(\D*)(\d+)(.*)",
+    r"(.*?)(\d+)(\D*)",
+    r"(\D*\d+\D+)(\d+)(.*)",
+]
+
+
+@dataclass
+class FeatureReader:
+    """Reads a table's features, and notes the columns that it leaves out."""
+
+    cells: Cells
+    rows: np.ndarray  # the labelled ones
+    target: np.ndarray  # of those rows: class indices, or float values
+    coords: np.ndarray  # of those rows
+    categorical: list[str]
+    steps: int
+    notes: dict[str, str]
+    categories: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+
+    def read(self, names: list[str], chosen_by_user: bool) -> dict[str, np.ndarray | pd.Series]:
+        """Return the columns' values. Suspect columns are kept only if the user named them."""
+        features = {}
+        for name in names:
+            reason = None if chosen_by_user else self._unfit_name(name)
+            if not reason:
+                kind = "category" if name in self.categorical else self.cells.kind(name)
+                if kind == "date" and not chosen_by_user:
+                    reason = "it holds dates, which dataset.time can use"
+            if not reason:
+                values = read_feature(self.cells, name, kind)
+                reason = self._unfit_values(name, values)
+                if chosen_by_user or name in self.categorical or not reason:
+                    self._accept(name, kind, values, reason)
+                    features[name] = values
+                    continue
+            self.notes[f"column '{name}'"] = (
+                f"not a feature, as {reason}; list it in dataset.features to use it"
+            )
+        return features
+
+    def _accept(
+        self, name: str, kind: str, values: np.ndarray | pd.Series, doubt: str | None
+    ) -> None:
+        if doubt:
+            self.notes[f"column '{name}'"] = f"a feature as asked, although {doubt}"
+        if kind == "date":
+            self.dates.append(name)
+        if not isinstance(values, pd.Series):
+            if (lowest := np.fmin.reduce(values)) in (-999, -9999, -99999, -32768):
+                self.notes["nodata"] = (
+                    f"{lowest:.0f} in column '{name}' is read as a value; "
+                    f"set dataset.nodata={lowest:.0f} if it marks gaps"
+                )
+            return
+        self.categories.append(name)
+        if self.steps > 1:
+            raise StargeoError(
+                f"column '{name}' holds categories, but dataset.steps={self.steps} needs numbers: "
+                "add it to dataset.exclude"
+            )
+        if values.nunique() > MOST_CATEGORIES:
+            raise StargeoError(
+                f"column '{name}' has {values.nunique():,} categories, over the limit of "
+                f"{MOST_CATEGORIES:,}: group them, or add it to dataset.exclude"
+            )
+
+    def _unfit_name(self, name: str) -> str | None:
+        cells, parts = self.cells.frame[name], words(name) or [""]
+        if cells.dtype.name == "geometry" or (
+            cells.dtype == object and any(map(_is_compound, cells.dropna().head(10)))
+        ):
+            return "its cells are not single numbers or words"
+        if name in self.categorical:
+            return None
+        if ID_WORD.fullmatch(parts[-1]) or parts[0] == "id":
+            top = pd.to_numeric(cells.head(MOST_ROWS_TO_JUDGE).astype("str"), errors="coerce")
+            if is_whole(top.to_numpy(float)):
+                return "it is named like an ID"
+        return "it is named like a split" if fold(name) in ("split", "fold", "cvfold") else None
+
+    def _unfit_values(self, name: str, all_values: np.ndarray | pd.Series) -> str | None:
+        is_text = isinstance(all_values, pd.Series)
+        if is_text:
+            codes, names = pd.factorize(all_values)
+            if len(names) and names.str.fullmatch(SPLIT_VALUE).all():
+                return "it holds train, val or test"
+            if len(names) > max(FEWEST_ROWS_TO_JUDGE, (codes >= 0).sum() / 2):
+                return "nearly every row has its own text, like an ID"
+            all_values = np.where(codes < 0, np.nan, codes)
+        elif _counts_rows(name, np.asarray(all_values)):
+            return "it numbers the rows, like an ID"
+        if np.isnan(all_values).all():
+            return "it is empty" if self.steps == 1 or not re.search(r"\d", name) else None
+        some = slice(None, None, len(self.rows) // MOST_ROWS_TO_JUDGE + 1)
+        values = all_values[self.rows[some]]
+        known = ~np.isnan(values)
+        values, target, coords = values[known], self.target[some][known], self.coords[some][known]
+        if len(values) < 3 or np.ptp(values) == 0:
+            return None
+        if _copies(values, target, is_text):
+            return "it is a copy of the target"
+        tolerance = 1e-4 * np.ptp(coords, axis=0)
+        if (np.abs(coords - values[:, None]) <= tolerance).all(axis=0).any():
+            return "it is a copy of a coordinate"
+        return None
+
+
+def read_feature(cells: Cells, name: str, kind: str) -> np.ndarray | pd.Series:
+    """Return a feature as float64, or as text if it holds categories."""
+    if kind == "category":
+        return cells.categories(name)
+    if kind == "date":
+        return cells.days(name)
+    return cells.numbers(name, ", or list the column in dataset.categorical or dataset.exclude")
+
+
+def matching(patterns: Sequence[str], frame: pd.DataFrame, key: str) -> list[str]:
+    """Return the columns with these names, in which * stands for any text."""
+    found = []
+    for pattern in map(str, patterns):
+        wild = "*" in pattern and not columns_named(pattern, frame)
+        matches = [name for name in frame if wild and fnmatchcase(fold(name), fold(pattern))]
+        found += matches or [find_column(pattern, frame, key)]
+    return list(dict.fromkeys(found))
+
+
+def time_major(names: list[str], steps: int, keep_order: bool) -> list[str]:
+    """Order a series' columns step by step: by the steps in their names, if they have any."""
+    if not names or len(names) % steps:
+        raise StargeoError(
+            f"{len(names)} features ({listed(names)}) do not divide into dataset.steps={steps}: "
+            "check the steps, or choose the columns with dataset.features or dataset.exclude"
+        )
+    orders = set()
+    for pattern in STEP_IN_NAME:
+        found = [re.fullmatch(pattern, name) for name in names]
+        places = {(m[2], fold(f"{m[1]}*{m[3]}")): m[0] for m in found if m}
+        times, bands = (list(dict.fromkeys(place[i] for place in places)) for i in (0, 1))
+        if len(times) == steps and len(places) == len(names) == steps * len(bands):
+            times = times if keep_order else sorted(times, key=natural)
+            orders.add(tuple(places[t, band] for t in times for band in sorted(bands, key=natural)))
+    return list(orders.pop()) if len(orders) == 1 else names
+
+
+def _is_compound(cell: object) -> bool:
+    return isinstance(cell, bytes | list | dict | tuple | np.ndarray)
+
+
+def _counts_rows(name: str, values: np.ndarray) -> bool:
+    """Return whether the values are whole, distinct, and too tightly packed for measurements."""
+    if np.isnan(values).any() or not is_whole(values[:100]):
+        return False
+    n_rows, span = len(values), np.ptp(values) + 1
+    packed = (span == n_rows >= 8) or (
+        n_rows >= FEWEST_ROWS_TO_JUDGE and n_rows <= span <= 2 * n_rows
+    )
+    if fold(name).startswith("unnamed:"):  # A saved index repeats where frames were joined.
+        return is_whole(values)
+    suspect = packed or ROW_INDEX.fullmatch(fold(name))
+    return bool(suspect and is_whole(values) and pd.Series(values).is_unique)
+
+
+def _copies(values: np.ndarray, target: np.ndarray, is_text: bool) -> bool:
+    """Return whether the values are the target, perhaps renamed, rescaled, rounded or logged."""
+    if not is_text and np.array_equal(values, target):
+        return True
+    if len(values) < FEWEST_ROWS_TO_JUDGE:
+        return False
+    n_values, n_targets = len(pd.unique(values)), len(pd.unique(target))
+    if n_values == n_targets <= len(values) / 2:
+        return len(pd.unique(values + 1j * target)) == n_values
+    if is_text or target.dtype.kind != "f" or min(n_values, n_targets) < 10:
+        return False
+    return any(
+        (np.diff(signed[np.lexsort([signed, target])]) >= 0).all() for signed in (values, -values)
+    )

@@ -1,0 +1,73 @@
+"""Which columns of a table have which role, and how columns are found by name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from stargeo.errors import StargeoError, suggest
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """All that a saved run needs to read another table as it read its own. JSON values only."""
+
+    features: list[str]  # time-major where steps > 1
+    steps: int = 1
+    categories: list[str] = field(default_factory=list)  # the features that hold categories
+    dates: list[str] = field(default_factory=list)  # the columns that hold dates
+    target: str | None = None
+    coords: list[str] | None = None  # None: the geometry
+    time: str | None = None
+    nodata: list[str] = field(default_factory=list)  # what else marks an empty cell
+    decimal: str | None = None  # the decimal mark, if the user had to give it
+    encoding: str = "utf-8"
+
+    @staticmethod
+    def find(name: str, frame: pd.DataFrame) -> str:
+        """Return the frame's column of that name, whatever its letter case."""
+        return find_column(name, frame)
+
+
+def fold(name: object) -> str:
+    """Return a name without what differs between exports: case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def words(name: str) -> list[str]:
+    """Split a name such as `AreaKey` or `lat_2` into lower-case words."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """Return a sort key under which `b2` comes before `B10`."""
+    parts = re.split(r"([0-9]+)", fold(name))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def columns_named(name: str, frame: pd.DataFrame) -> list[str]:
+    """Return the column with exactly this name, or else those that differ only in spelling."""
+    if name in frame.columns:
+        return [name]
+    folded = fold(name)
+    return [column for column in frame.columns if fold(column) == folded]
+
+
+def find_column(name: str, frame: pd.DataFrame, key: str | None = None) -> str:
+    """Return the one column that `name` means. `key` is the setting that named it."""
+    found = columns_named(str(name), frame)
+    if len(found) == 1:
+        return found[0]
+    asked = f"'{name}' ({key})" if key else f"'{name}'"
+    if found:
+        raise StargeoError(f"the column {asked} could be {listed(found)}: spell it exactly")
+    raise StargeoError(f"there is no column {asked}: {suggest(str(name), frame.columns)}")
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """Return the first few names for a message."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more

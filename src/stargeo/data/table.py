@@ -1,0 +1,272 @@
+"""`dataset=table`: a user's own table, read for training or for prediction."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.cells import Cells
+from stargeo.data.crs import reproject
+from stargeo.data.dataset import TableData
+from stargeo.data.feature_columns import FeatureReader, matching, read_feature, time_major
+from stargeo.data.layout import TableLayout, columns_named, find_column, listed, natural
+from stargeo.data.locations import USUAL_NAMES, geometry_column, locate
+from stargeo.data.samples import Task
+from stargeo.data.table_files import check_size, column_names, companions, read_table
+from stargeo.data.targets import encode_classes, read_target
+from stargeo.errors import StargeoError, suggest
+from stargeo.space import Space
+
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """A table to predict for. The fields mean what they do in `TableData`."""
+
+    frame: pd.DataFrame
+    features: pd.DataFrame
+    all_coords: np.ndarray
+    all_time: np.ndarray | None
+    notes: dict[str, str]
+
+
+def load(
+    path: str | Path,
+    target: str,
+    task: Task | None = None,
+    coords: Sequence[str] | None = None,
+    crs: Any = None,
+    features: Sequence[str] | None = None,
+    time: str | None = None,
+    steps: int = 1,
+    nodata: Any = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    decimal: str | None = None,
+    layer: str | None = None,
+    encoding: str = "utf-8",
+    split_columns: Sequence[str] = (),
+) -> TableData:
+    """Read a table file. configs/dataset/table.yaml explains the arguments."""
+    path = Path(path).expanduser()
+    wanted = [target, *(coords or USUAL_NAMES), *_as_list(features)]
+    frame = read_table(path, wanted, layer and str(layer), encoding)
+    with _naming(path):
+        data = from_frame(
+            frame,
+            name=path.name,
+            target=target,
+            task=task,
+            coords=coords,
+            crs=crs,
+            features=features,
+            time=time,
+            steps=steps,
+            nodata=nodata,
+            exclude=exclude,
+            categorical=categorical,
+            decimal=decimal,
+            split_columns=split_columns,
+        )
+    return replace(data, files=companions(path), layout=replace(data.layout, encoding=encoding))
+
+
+def from_frame(
+    frame: pd.DataFrame,
+    *,
+    name: str = "table",
+    target: str,
+    task: Task | None = None,
+    coords: Sequence[str] | None = None,
+    crs: Any = None,
+    features: Sequence[str] | None = None,
+    time: str | None = None,
+    steps: int = 1,
+    nodata: Any = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    decimal: str | None = None,
+    split_columns: Sequence[str] = (),
+    simulated: bool = False,
+) -> TableData:
+    """Turn a pandas or geopandas frame into a data set. The frame is not changed."""
+    notes = dict(frame.attrs.get("notes", {}))
+    frame = _with_plain_labels(frame)
+    markers = [str(value).removesuffix(".0") for value in _as_list(nodata)]
+    cells = Cells(frame, markers, DECIMAL_MARKS[decimal] if decimal else None)
+    target = find_column(target, frame, "dataset.target")
+    places = locate(cells, coords, crs)
+    if target in (places.columns or ()):
+        raise StargeoError(f"'{target}' is both the target and a coordinate: set dataset.coords")
+    if not coords and places.columns:
+        notes["coords"] = f"taken from the columns {listed(places.columns)}"
+    time = None if time is None else find_column(time, frame, "dataset.time")
+    dates = [time] if time and cells.kind(time) == "date" else []
+    all_time = _read_time(cells, time, dates) if time else None
+
+    task, labels = read_target(cells, target, task)
+    gaps = {"empty target": labels.isna(), "empty coordinates": np.isnan(places.coords[:, 0])}
+    if all_time is not None:
+        gaps["empty time"] = np.isnan(all_time)
+    rows, left_out = _complete_rows(gaps)
+    values, classes = labels.iloc[rows].to_numpy(), None
+    if task == "classification":
+        values, classes = encode_classes(labels.iloc[rows], target, notes)
+
+    barred = [find_column(column, frame, "the split's column") for column in split_columns]
+    barred += matching(_as_list(exclude), frame, "dataset.exclude")
+    if features is None:
+        barred += [target, time or "", geometry_column(frame) or "", *(places.columns or ())]
+        candidates = list(frame.columns)
+    else:
+        candidates = matching(_as_list(features), frame, "dataset.features")
+        if target in candidates:
+            raise StargeoError(f"the target '{target}' is in dataset.features: take it out")
+        if unused := [column for column in candidates if column in barred]:
+            notes["features"] = f"{listed(unused)} left out: excluded, or used by the split"
+    categorical = matching(_as_list(categorical), frame, "dataset.categorical")
+    reader = FeatureReader(cells, rows, values, places.coords[rows], categorical, steps, notes)
+    columns = reader.read([c for c in candidates if c not in barred], features is not None)
+    order = sorted(columns, key=natural)
+    if steps > 1:
+        spelt_out = features is not None and len(_as_list(features)) == len(candidates)
+        order = time_major(list(columns), steps, keep_order=spelt_out)
+        width = len(order) // steps
+        notes["steps"] = f"{steps}, from {listed(order[:width], 3)} to {listed(order[-width:], 3)}"
+
+    layout = TableLayout(
+        features=order,
+        steps=steps,
+        categories=sorted(reader.categories),
+        dates=sorted({*dates, *reader.dates}),
+        target=target,
+        coords=places.columns,
+        time=time,
+        nodata=markers,
+        decimal=cells.decimal,
+    )
+    return TableData(
+        name=name,
+        simulated=simulated,
+        task=task,
+        target_name=target,
+        target=values,
+        classes=classes,
+        coords=places.coords[rows],
+        space=places.space,
+        time=None if all_time is None else all_time[rows],
+        rows_read=len(frame),
+        left_out=left_out,
+        notes=notes,
+        frame=frame,
+        rows=rows,
+        features=pd.DataFrame({column: columns[column] for column in order}, index=frame.index),
+        all_coords=places.coords,
+        all_time=all_time,
+        layout=layout,
+    )
+
+
+def read_for_prediction(
+    source: str | Path | pd.DataFrame,
+    layout: TableLayout,
+    space: Space,
+    crs: Any = None,
+    coords: Sequence[str] | None = None,
+    layer: str | None = None,
+    encoding: str | None = None,
+) -> PredictionTable:
+    """Read a table as a run read its own. `crs` and `coords` say how this one differs."""
+    if not isinstance(source, pd.DataFrame):
+        path = Path(source).expanduser()
+        wanted = [*layout.features, *(coords or layout.coords or USUAL_NAMES)]
+        frame = read_table(path, wanted, layer, encoding or layout.encoding)
+        with _naming(path):
+            return read_for_prediction(frame, layout, space, crs, coords)
+    frame = _with_plain_labels(source)
+    _require_features(frame, layout)
+    cells = Cells(frame, layout.nodata, layout.decimal)
+    if not coords and all(columns_named(column, frame) for column in layout.coords or ()):
+        coords = layout.coords
+        if not crs and not space.crs:
+            crs = "planar"  # They are the run's own columns, whatever their names suggest.
+    places = locate(cells, coords, crs, assumed=space, prefix="")
+    kinds = dict.fromkeys(layout.categories, "category") | dict.fromkeys(layout.dates, "date")
+    features = {
+        name: read_feature(cells, find_column(name, frame), kinds.get(name, "number"))
+        for name in layout.features
+    }
+    has_time = layout.time and columns_named(layout.time, frame)
+    return PredictionTable(
+        frame=frame,
+        features=pd.DataFrame(features, index=frame.index),
+        all_coords=reproject(places.coords, places.space.crs, space.crs),
+        all_time=_read_time(cells, str(layout.time), layout.dates) if has_time else None,
+        notes=dict(source.attrs.get("notes", {})),
+    )
+
+
+def _with_plain_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with rows numbered from 0 and text for column names."""
+    if not len(frame):
+        raise StargeoError("the table has no data rows: check the file or the filter that made it")
+    check_size(*frame.shape, "the table")
+    is_data = any(level is not None and level not in frame for level in frame.index.names)
+    frame = frame.reset_index(drop=not is_data)
+    frame.attrs = {}
+    return frame.set_axis(column_names(frame.columns, "the table"), axis=1)
+
+
+def _read_time(cells: Cells, name: str, dates: list[str]) -> np.ndarray:
+    column = find_column(name, cells.frame)
+    if name in dates:
+        return cells.days(column)
+    periods = Cells(cells.frame, decimal=cells.decimal)  # Period 0 is never nodata.
+    return periods.numbers(column, ", or write dates as 2020-03-31")
+
+
+def _complete_rows(gaps: dict[str, Any]) -> tuple[np.ndarray, dict[str, int]]:
+    """Return the rows without a gap, and how many others each kind of gap was first to rule out."""
+    has_gap = np.column_stack(list(gaps.values()))
+    counts = np.bincount(has_gap.argmax(axis=1)[has_gap.any(axis=1)], minlength=len(gaps))
+    left_out = {reason: int(count) for reason, count in zip(gaps, counts, strict=True) if count}
+    rows = np.flatnonzero(~has_gap.any(axis=1))
+    if not len(rows):
+        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
+        raise StargeoError(f"no row is usable ({reasons}): check the columns and dataset.nodata")
+    return rows, left_out
+
+
+def _require_features(frame: pd.DataFrame, layout: TableLayout) -> None:
+    found = {name: columns_named(name, frame) for name in layout.features}
+    used = {column for columns in found.values() for column in columns}
+    # A column that is one feature's exact name cannot stand in for another as well.
+    missing = [n for n, cs in found.items() if not cs or (cs != [n] and cs[0] in found)]
+    if not missing:
+        return
+    series = f" (it needs {layout.steps} steps)" if layout.steps > 1 else ""
+    hint = suggest(missing[0], [column for column in frame.columns if column not in used])
+    raise StargeoError(
+        f"the table lacks {len(missing)} of the run's {len(found)} features{series}, "
+        f"{listed(missing)}: add or rename them{f'; {hint}' if hint.endswith('?') else ''}"
+    )
+
+
+def _as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return [values] if np.isscalar(values) else list(values)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Put the file's name before any complaint about its content."""
+    try:
+        yield
+    except StargeoError as error:
+        raise StargeoError(f"{path}: {error}") from error

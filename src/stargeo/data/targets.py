@@ -1,0 +1,63 @@
+"""A table's target column, as values to regress on or as classes."""
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.cells import NO_VALUE, Cells, is_whole
+from stargeo.data.dataset import Classes
+from stargeo.data.layout import listed, natural
+from stargeo.data.samples import Task
+from stargeo.errors import StargeoError
+
+MOST_CLASSES = 1_000
+MOST_LIKELY_CODES = 255  # more distinct whole numbers than this are taken for amounts
+
+
+def read_target(cells: Cells, name: str, task: Task | None) -> tuple[Task, pd.Series]:
+    """Return the task, and every row's target as a number or as text, with NaN where empty."""
+    if task not in (None, "regression", "classification"):
+        raise StargeoError(f"dataset.task is '{task}': choose regression or classification")
+    if task == "regression":
+        return task, pd.Series(cells.numbers(name, ", or set dataset.task=classification"))
+    top = cells.frame[name].dropna().head(100).astype("str")
+    if cells.kind(name) != "number" or top.str.fullmatch("(?i)true|false").any():
+        return "classification", cells.categories(name, empty=NO_VALUE)
+    if task == "classification":
+        labels = cells.categories(name, empty=NO_VALUE)
+        numbers = pd.to_numeric(labels, errors="coerce").astype(float)
+        are_codes = numbers.count() == labels.count() and np.isfinite(numbers.dropna()).all()
+        return task, numbers if are_codes else labels
+    values = pd.Series(cells.numbers(name, ", or set dataset.task=classification"))
+    if is_whole(values.to_numpy()) and 0 < values.nunique() <= MOST_LIKELY_CODES:
+        raise StargeoError(
+            f"the target '{name}' holds whole numbers, which may be classes or amounts: "
+            "set dataset.task=classification or dataset.task=regression"
+        )
+    return "regression", values
+
+
+def encode_classes(
+    labels: pd.Series, name: str, notes: dict[str, str]
+) -> tuple[np.ndarray, Classes]:
+    """Return the labelled rows' class indices, and the classes in natural order."""
+    found = labels.unique()
+    if len(found) < 2:
+        raise StargeoError(
+            f"the target '{name}' has one class, {listed(found)}: classification needs two or more"
+        )
+    if len(found) > MOST_CLASSES or len(found) > max(20, 0.9 * len(labels)):
+        raise StargeoError(
+            f"the target '{name}' has {len(found):,} classes in {len(labels):,} rows (at most "
+            f"{MOST_CLASSES:,}, and they must repeat): group them, or set dataset.task=regression"
+        )
+    are_numbers = labels.dtype.kind == "f"
+    values = sorted(found) if are_numbers else sorted(found, key=natural)
+    names = [f"{value:.15g}" for value in values] if are_numbers else values
+    codes = list(range(1, len(names) + 1))
+    if pd.Series(names).str.fullmatch(r"-?[0-9]{1,15}").all():
+        own = [int(label) for label in names]
+        codes = own if len(set(own)) == len(own) else codes
+    folded = pd.Series(names).str.casefold().str.rstrip(".")
+    if alike := list(pd.Series(names)[folded.duplicated(keep=False)]):
+        notes["classes"] = f"{listed(alike)} are separate classes; spell them alike if they are not"
+    return pd.Index(values).get_indexer(labels).astype(np.int64), Classes(names, codes)

@@ -1,0 +1,1 @@
+"""Metrics, tables, maps and the report."""
