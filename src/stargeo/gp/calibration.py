@@ -1,0 +1,124 @@
+"""What validation rows say about a fitted model: how far to trust it, and how wide its errors are.
+
+Nearby rows err together, so evidence is counted over spatial blocks, not over rows. Where it is
+weak, each estimate stays near what the model itself says.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from stargeo.gp.neighbours import Tree
+
+BLOCKS = 32
+LEAST_ROWS = 10  # fewer validation rows are no evidence
+ROWS_PER_KNOT = 200
+MOST_KNOTS = 3
+PRIOR_SD = 0.3  # of a blending weight, and of a slope of the log error size
+COVERAGE = 0.95
+
+
+def spatial_blocks(points: np.ndarray) -> np.ndarray:
+    """Number the points by compact blocks of equal count."""
+    blocks = np.zeros(len(points), np.int64)
+    if len(points):
+        blocks[Tree(points, blocks).order] = np.arange(len(points)) * BLOCKS // len(points)
+    return blocks
+
+
+def blend_weight(errors: np.ndarray, change: np.ndarray, blocks: np.ndarray, prior: float) -> float:
+    """Return the share of `change`, from 0 to 1, that best removes `errors`."""
+    if len(errors) < LEAST_ROWS or change @ change < 1e-12:
+        return prior
+    slope = errors @ change / (change @ change)
+    pull = _shrink(np.array([slope - prior]), change[:, None], errors - slope * change, blocks)
+    return float(np.clip(prior + pull[0], 0, 1))
+
+
+@dataclass(frozen=True)
+class Trust:
+    """A weight from 0 to 1 that varies with the kriging variance, and so with remoteness."""
+
+    variances: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        errors: np.ndarray,
+        change: np.ndarray,
+        variance: np.ndarray,
+        blocks: np.ndarray,
+        prior: np.ndarray,
+    ) -> Self:
+        """Find the `blend_weight` of the near rows, the far rows and those between."""
+        if not len(errors):
+            return cls(np.zeros(1), np.ones(1))
+        n_knots = np.clip(len(errors) // ROWS_PER_KNOT, 1, MOST_KNOTS)
+        groups = np.array_split(np.argsort(variance, kind="stable"), n_knots)
+        weights = [blend_weight(errors[g], change[g], blocks[g], prior[g].mean()) for g in groups]
+        return cls(np.array([np.median(variance[g]) for g in groups]), np.array(weights))
+
+    def ending_at(self, variance: float, weight: float) -> Self:
+        """Add a knot beyond the validation rows, unless they reach about as far."""
+        if variance < 1.05 * self.variances[-1]:
+            return self
+        return type(self)(np.append(self.variances, variance), np.append(self.weights, weight))
+
+    def at(self, variance: np.ndarray) -> np.ndarray:
+        """Interpolate between the knots."""
+        return np.interp(variance, self.variances, self.weights)
+
+
+@dataclass(frozen=True)
+class Widening:
+    """A factor on the kriging standard deviation: log-linear in some signs of trouble."""
+
+    low: np.ndarray  # each sign is clipped to the range that validation saw
+    high: np.ndarray
+    slopes: np.ndarray
+    offset: float
+
+    @classmethod
+    def fit(cls, z: np.ndarray, signs: np.ndarray, blocks: np.ndarray) -> Self:
+        """Fit the size of the standardised errors `z`, then scale it to cover 95% of them."""
+        n, none = len(z), np.zeros(signs.shape[1])
+        if n < LEAST_ROWS or not z.any():
+            return cls(none, none, none, 0.0)
+        low, high = np.quantile(signs, [0.005, 0.995], axis=0)
+        signs, sizes, slopes = np.clip(signs, low, high), np.abs(z), none
+        if n >= ROWS_PER_KNOT:
+            spread = np.where(high - low > 1e-6, signs.std(axis=0), np.inf)
+            slopes = _size_slopes(sizes, (signs - signs.mean(axis=0)) / spread, blocks) / spread
+        centre = signs.mean(axis=0) @ slopes
+        sizes = sizes * np.exp(centre - signs @ slopes)
+        # The quantile suits any tails but needs many rows. The normal law suits few rows.
+        by_quantile = np.quantile(sizes, COVERAGE, method="weibull") / ndtri(0.5 + COVERAGE / 2)
+        by_normal = np.sqrt(np.sum(sizes**2) / (n - 2))
+        scale = np.average([by_quantile, by_normal], weights=[n, 50])
+        return cls(low, high, slopes, float(np.log(scale) - centre))
+
+    def at(self, signs: np.ndarray) -> np.ndarray:
+        """Return the factor."""
+        return np.exp(self.offset + np.clip(signs, self.low, self.high) @ self.slopes)
+
+
+def _size_slopes(sizes: np.ndarray, signs: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Regress the mean size on the signs, with a log link, by Fisher scoring."""
+    design = np.column_stack([np.ones(len(sizes)), signs])
+    solver, coefficients = np.linalg.pinv(design, rcond=1e-6), np.zeros(design.shape[1])
+    for _ in range(30):
+        misfit = sizes / sizes.mean() * np.exp(-design @ coefficients) - 1
+        coefficients += np.clip(0.5 * solver @ misfit, -0.3, 0.3)
+    return _shrink(coefficients[1:], signs, misfit, blocks)
+
+
+def _shrink(
+    estimate: np.ndarray, design: np.ndarray, misfit: np.ndarray, blocks: np.ndarray
+) -> np.ndarray:
+    """Return a regression's posterior mean, given its uncertainty from block to block."""
+    influence = np.linalg.pinv(design, rcond=1e-6) * misfit
+    by_block = np.array([np.bincount(blocks, row) for row in influence])
+    return np.linalg.solve(np.eye(len(estimate)) + by_block @ by_block.T / PRIOR_SD**2, estimate)

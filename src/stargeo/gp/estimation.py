@@ -1,0 +1,117 @@
+"""Maximum likelihood for a covariance's parameters, and the choice of its form.
+
+The bounds and starting values suit points whose extent is about 1.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stargeo.gp.covariance import KINDS, Covariance, Term
+from stargeo.gp.nngp import Nngp, Score
+
+MOST_STEPS = 50
+LONGEST_STEP = 1.5  # in any parameter, on the log scale
+RANGES = (1e-8, 3.0)  # a range far beyond the data's extent cannot be told from the variance
+LEAST_SHARE = 1e-8  # of the total variance, for any part: it keeps the matrices invertible
+MOST_STRETCH = 3.0
+ROWS_TO_CHOOSE = 20_000
+
+
+@dataclass(frozen=True)
+class Family:
+    """The forms of covariance to choose among. None leaves the choice to the data."""
+
+    kind: str | None = None
+    anisotropy: bool | None = None
+    terms: int | None = None
+
+
+def maximise(nngp: Nngp, values: np.ndarray, start: Covariance, tolerance: float = 1e-3) -> Score:
+    """Climb by Fisher scoring, in a trust region, until a step gains less than `tolerance`."""
+    best, radius = nngp.score(start, values), LONGEST_STEP
+    for _ in range(MOST_STEPS):
+        step = _step(best, radius)
+        if step @ best.gradient < tolerance:
+            break
+        moved = best.covariance.with_parameters(best.covariance.parameters() + step)
+        trial = nngp.score(moved, values)
+        gain = trial.log_likelihood - best.log_likelihood
+        as_expected = gain > 0.1 * step @ best.gradient
+        radius = min(2 * radius, LONGEST_STEP) if as_expected else np.abs(step).max() / 3
+        if gain > 0:
+            best = trial
+    return best
+
+
+def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
+    """Grow the covariance a step at a time, keeping the steps that improve the BIC."""
+    nngp = nngp.thinned(ROWS_TO_CHOOSE)
+    kinds = [family.kind] if family.kind else list(KINDS)
+    stretch = (0.0, 0.0) if family.anisotropy else None
+
+    def merit(score: Score) -> float:
+        return score.log_likelihood - len(score.gradient) * math.log(len(nngp.rows)) / 2
+
+    def best_of(starts: list[Covariance], *others: Score) -> Score:
+        return max([*others, *(maximise(nngp, values, s, 0.1) for s in starts)], key=merit)
+
+    reach = _starting_range(nngp)
+    best = best_of([Covariance((Term(kind, 1.0, reach, stretch),), 0.3) for kind in kinds])
+    for _ in range(2, (family.terms or 2) + 1):
+        starts = [_with_another_term(best.covariance, kind, kinds[0], reach) for kind in kinds]
+        best = best_of(starts) if family.terms else best_of(starts, best)
+    if family.anisotropy is None:
+        for index in range(len(best.covariance.terms)):
+            terms = list(best.covariance.terms)
+            terms[index] = replace(terms[index], stretch=(0.0, 0.0))
+            best = best_of([replace(best.covariance, terms=tuple(terms))], best)
+    return best.covariance
+
+
+def _starting_range(nngp: Nngp) -> float:
+    """Return twice the usual distance from a point to one of its neighbours."""
+    offsets = nngp.points[nngp.rows] - nngp.points[nngp.neighbours.max(axis=1)]
+    distances = np.linalg.norm(offsets, axis=1)
+    return float(np.median(distances[distances > 0])) * 2 if distances.any() else 1.0
+
+
+def _with_another_term(
+    covariance: Covariance, short_kind: str, long_kind: str, reach: float
+) -> Covariance:
+    """Split the first term into one of shorter and one of longer range."""
+    first, *rest = covariance.terms
+    shorter = min(first.range, reach) / 2
+    part = first.variance * min(0.5, shorter / first.range)
+    short = replace(first, kind=short_kind, variance=part, range=shorter)
+    long = replace(
+        first, kind=long_kind, variance=first.variance / 2, range=max(first.range, 10 * shorter)
+    )
+    return replace(covariance, terms=(short, long, *rest))
+
+
+def _step(score: Score, radius: float) -> np.ndarray:
+    """Return the scoring step, damped until it is within the radius, and kept within bounds."""
+    now = score.covariance.parameters()
+    low, high = _bounds(score.covariance).T
+    stuck = ((now < low + 0.01) & (score.gradient < 0)) | (
+        (now > high - 0.01) & (score.gradient > 0)
+    )
+    curvatures, axes = np.linalg.eigh(score.information[np.ix_(~stuck, ~stuck)])
+    slopes = axes.T @ score.gradient[~stuck]
+    step = np.zeros(len(now))
+    for damping in 1e-6 * 2.0 ** np.arange(80):
+        step[~stuck] = axes @ (slopes / (np.abs(curvatures) + damping))
+        if np.abs(step).max() <= radius:
+            break
+    return np.clip(now + step, low, high) - now
+
+
+def _bounds(covariance: Covariance) -> np.ndarray:
+    variance = (math.log(LEAST_SHARE * (covariance.sill + covariance.nugget)), math.inf)
+    bounds = [variance]
+    for term in covariance.terms:
+        bounds += [variance, (math.log(RANGES[0]), math.log(RANGES[1]))]
+        bounds += [(-MOST_STRETCH, MOST_STRETCH)] * len(term.stretch or ())
+    return np.array(bounds)

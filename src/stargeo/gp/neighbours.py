@@ -1,0 +1,222 @@
+"""Max-min ordering and the search for nearest earlier points, both in O(n log n) on one k-d tree."""
+
+import math
+
+import numpy as np
+
+from stargeo.compiled import compiled, in_parallel
+
+LEAF = 16  # the most points in a leaf
+CHUNK = 4096  # queries per task
+
+
+class Tree:
+    """A balanced k-d tree over points (n, 3), each with a rank: its place in an ordering.
+
+    Node 1 is the root and node k has children 2k and 2k + 1. Each node knows its lowest rank,
+    so a search among early points skips the branches that hold only later ones.
+    """
+
+    def __init__(self, points: np.ndarray, ranks: np.ndarray | None = None) -> None:
+        """Without `ranks`, each point in turn is the one farthest from all before it."""
+        n_leaves = 2 ** max(0, math.ceil(math.log2(len(points) / LEAF)))
+        self._points = np.array(points, dtype=np.float64, order="C")
+        # In `order`, consecutive points are close in space.
+        self.order, self._spans, self._boxes = _build(self._points, n_leaves)
+        if ranks is None:
+            self._ranks = _max_min_ranks(self._points, self._spans, self._boxes)
+            # Repeats of a site are all equally far, and come last. Shuffle them among the sites.
+            repeats = np.flatnonzero(self._ranks < 0)
+            first = len(points) - len(repeats)
+            self._ranks[repeats] = first + np.random.default_rng(0).permutation(len(repeats))
+        else:
+            self._ranks = ranks[self.order].astype(np.int64)
+        self.ranks = np.empty_like(self._ranks)
+        self.ranks[self.order] = self._ranks
+        level = np.minimum.reduceat(self._ranks, self._spans[n_leaves:, 0])
+        self._lowest = np.zeros(2 * n_leaves, np.int64)
+        while len(level):
+            self._lowest[len(level) : 2 * len(level)] = level
+            level = np.minimum(level[:-1:2], level[1::2])
+
+    def nearest(self, queries: np.ndarray, count: int, before: np.ndarray | int) -> np.ndarray:
+        """Return each query's nearest points of rank below `before`, nearest first, -1 for none."""
+        found = np.full((len(queries), count), -1, np.int32)
+        self.extend(queries, found, 0, count, before)
+        return found
+
+    def extend(
+        self,
+        queries: np.ndarray,
+        found: np.ndarray,
+        start: int,
+        stop: int,
+        before: np.ndarray | int,
+    ) -> None:
+        """Fill found[:, start:stop] as `nearest` does, with points not yet in found[:, :start]."""
+        limits = np.broadcast_to(before, len(queries)).astype(np.int64)
+        tree = self._points, self._ranks, self.order, self._spans, self._boxes, self._lowest
+        if stop > start:
+            _search(*tree, np.ascontiguousarray(queries), limits, found, start, stop)
+
+    def earlier(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """Return the nearest earlier points of some of the tree's own points."""
+        points = np.empty_like(self._points)
+        points[self.order] = self._points
+        chunks = np.array_split(rows, len(rows) // CHUNK + 1)
+        return np.concatenate(
+            in_parallel(lambda part: self.nearest(points[part], count, self.ranks[part]), chunks)
+        )
+
+
+@compiled
+def _build(points: np.ndarray, n_leaves: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sort the points in place. Return their old rows, and each node's span and bounding box."""
+    order = np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        order[i] = i
+    spans, boxes = np.empty((2 * n_leaves, 2), np.int64), np.empty((2 * n_leaves, 6))
+    spans[1, 0], spans[1, 1] = 0, len(points)
+    for node in range(1, 2 * n_leaves):
+        start, stop = spans[node, 0], spans[node, 1]
+        widest, width = 0, -1.0
+        for axis in range(3):
+            low, high = np.inf, -np.inf
+            for i in range(start, stop):
+                low, high = min(low, points[i, axis]), max(high, points[i, axis])
+            boxes[node, axis], boxes[node, 3 + axis] = low, high
+            if high - low > width:
+                widest, width = axis, high - low
+        if node < n_leaves:
+            middle = (start + stop) // 2
+            _partition(points, order, widest, start, stop - 1, middle)
+            spans[2 * node, 0], spans[2 * node, 1] = start, middle
+            spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
+    return order, spans, boxes
+
+
+@compiled
+def _partition(
+    points: np.ndarray, order: np.ndarray, axis: int, low: int, high: int, middle: int
+) -> None:
+    """Quickselect: move the points that are lowest along the axis in front of `middle`."""
+    while low < high:
+        # A scrambled pivot keeps sorted and gridded inputs from taking quadratic time.
+        pivot = points[low + (low * 40503 + high * 2654435761) % 1000003 % (high - low), axis]
+        i, j = low, high
+        while i <= j:
+            while points[i, axis] < pivot:
+                i += 1
+            while points[j, axis] > pivot:
+                j -= 1
+            if i <= j:
+                for k in range(3):
+                    points[i, k], points[j, k] = points[j, k], points[i, k]
+                order[i], order[j] = order[j], order[i]
+                i, j = i + 1, j - 1
+        if middle <= j:
+            high = j
+        elif middle >= i:
+            low = i
+        else:
+            return
+
+
+@compiled(inline="always")
+def _to_point(points: np.ndarray, i: int, x: float, y: float, z: float) -> float:
+    dx, dy, dz = points[i, 0] - x, points[i, 1] - y, points[i, 2] - z
+    return dx * dx + dy * dy + dz * dz
+
+
+@compiled(inline="always")
+def _to_box(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
+    dx = max(boxes[node, 0] - x, x - boxes[node, 3], 0.0)
+    dy = max(boxes[node, 1] - y, y - boxes[node, 4], 0.0)
+    dz = max(boxes[node, 2] - z, z - boxes[node, 5], 0.0)
+    return dx * dx + dy * dy + dz * dz
+
+
+@compiled
+def _max_min_ranks(points: np.ndarray, spans: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Rank the points, leaving -1 for those that repeat a ranked site.
+
+    A point's gap is its squared distance from the ranked points. Each node holds its point of
+    widest gap, so the root holds the next choice, and a choice changes only the nodes near it.
+    """
+    n_leaves = len(spans) // 2
+    ranks, gaps = np.empty(len(points), np.int64), np.empty(len(points))
+    widest, holder = np.empty(len(spans)), np.empty(len(spans), np.int64)
+    ranks[:], gaps[:], widest[:] = -1, np.inf, np.inf
+    visited = np.empty(len(spans), np.int64)
+    chosen = len(points) // 2
+    for rank in range(len(points)):
+        ranks[chosen] = rank
+        x, y, z = points[chosen, 0], points[chosen, 1], points[chosen, 2]
+        visited[0], done, n_visited = 1, 0, 1
+        while done < n_visited and visited[done] < n_leaves:
+            for child in range(2 * visited[done], 2 * visited[done] + 2):
+                if _to_box(boxes, child, x, y, z) < widest[child]:
+                    visited[n_visited] = child
+                    n_visited += 1
+            done += 1
+        for k in range(n_visited - 1, -1, -1):  # children before their parents
+            node = visited[k]
+            if node < n_leaves:
+                child = 2 * node + (widest[2 * node + 1] > widest[2 * node])
+                widest[node], holder[node] = widest[child], holder[child]
+                continue
+            widest[node] = -1.0
+            for i in range(spans[node, 0], spans[node, 1]):
+                gaps[i] = min(gaps[i], _to_point(points, i, x, y, z))
+                if gaps[i] > widest[node]:
+                    widest[node], holder[node] = gaps[i], i
+        if widest[1] == 0:
+            break
+        chosen = holder[1]
+    return ranks
+
+
+@compiled
+def _search(
+    points: np.ndarray,
+    ranks: np.ndarray,
+    order: np.ndarray,
+    spans: np.ndarray,
+    boxes: np.ndarray,
+    lowest: np.ndarray,
+    queries: np.ndarray,
+    limits: np.ndarray,
+    found: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Depth first, nearer child first, keeping the best so far in a sorted list."""
+    best, pending = np.empty(stop), np.empty(64, np.int64)
+    for q in range(len(queries)):
+        x, y, z = queries[q, 0], queries[q, 1], queries[q, 2]
+        best[:] = np.inf
+        pending[0], n_pending, filled = 1, 1, start
+        while n_pending:
+            n_pending -= 1
+            node = pending[n_pending]
+            if lowest[node] >= limits[q] or _to_box(boxes, node, x, y, z) >= best[stop - 1]:
+                continue
+            if node < len(spans) // 2:
+                right = _to_box(boxes, 2 * node + 1, x, y, z) < _to_box(boxes, 2 * node, x, y, z)
+                pending[n_pending], pending[n_pending + 1] = 2 * node + 1 - right, 2 * node + right
+                n_pending += 2
+                continue
+            for i in range(spans[node, 0], spans[node, 1]):
+                distance = _to_point(points, i, x, y, z)
+                if ranks[i] >= limits[q] or distance >= best[stop - 1]:
+                    continue
+                known = False
+                for slot in range(start):
+                    known |= found[q, slot] == order[i]
+                if known:
+                    continue
+                slot, filled = min(filled, stop - 1), filled + 1
+                while slot > start and best[slot - 1] > distance:
+                    best[slot], found[q, slot] = best[slot - 1], found[q, slot - 1]
+                    slot -= 1
+                best[slot], found[q, slot] = distance, order[i]
