@@ -1,0 +1,52 @@
+"""Imagery and labels in `.npy` files, as the STAR paper's authors share theirs."""
+
+from pathlib import Path
+
+import numpy as np
+from affine import Affine
+from rasterio.windows import Window
+
+from stargeo.data.scene import PixelGrid, Scene
+from stargeo.errors import StargeoError
+
+
+class ArrayScene(Scene):
+    """(rows, columns, bands), or (rows, columns, steps, bands). Coordinates count pixels."""
+
+    def __init__(self, path: Path, steps: int | None = None) -> None:
+        self.array = _mapped(path)
+        shape = self.array.shape
+        self.n_steps = steps or (shape[2] if len(shape) == 4 else 1)
+        n_values = int(np.prod(shape[2:]))
+        if len(shape) not in (3, 4) or not self.array.size or n_values % self.n_steps:
+            raise StargeoError(
+                f"{path} has shape {shape}: give (rows, columns, bands) or (rows, columns, steps, "
+                "bands)" + (f", with {steps} equal steps" if steps else "")
+            )
+        self.grid = PixelGrid(shape[0], shape[1], Affine.identity(), None)
+        self.band_names = [f"band_{number + 1}" for number in range(n_values // self.n_steps)]
+
+    def read(self, window: Window) -> np.ndarray:
+        values = np.array(self.array[window.toslices()], np.float32, order="C")
+        return values.reshape(-1, self.n_steps, len(self.band_names))
+
+
+def read_label_array(path: Path, grid: PixelGrid) -> np.ndarray:
+    """Return the labels as floats, with NaN where they are negative."""
+    labels = _mapped(path)
+    if labels.shape != (grid.height, grid.width):
+        raise StargeoError(
+            f"{path} has shape {labels.shape}, and the imagery is {grid.height} x {grid.width} "
+            "pixels: give one label for each pixel"
+        )
+    return np.where(labels >= 0, labels.astype(np.float32), np.float32(np.nan))
+
+
+def _mapped(path: Path) -> np.ndarray:
+    try:
+        array = np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise StargeoError(f"{path} is not a whole .npy array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise StargeoError(f"{path} holds {array.dtype}: give an array of numbers")
+    return array

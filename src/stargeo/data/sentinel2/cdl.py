@@ -1,0 +1,65 @@
+"""The Cropland Data Layer (CDL), on the imagery's grid and grouped into classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stargeo.data.crops import CROPS
+from stargeo.data.dataset import Classes
+from stargeo.data.labels import read_label_raster
+from stargeo.data.scene import PixelGrid
+from stargeo.errors import StargeoError
+
+BACKGROUND = 0
+N_CODES = 256
+
+
+def years_in(name: str) -> set[int]:
+    """Return the years that a file's name mentions."""
+    return {int(year) for year in re.findall(r"(?<![^\W_])20[0-4]\d(?![^\W_])", name)}
+
+
+def cdl_files(path: Path, year: int | None) -> list[Path]:
+    """Return the file itself, or a folder's GeoTIFFs except those named after another year."""
+    if not path.is_dir():
+        return [path] if path.exists() else []
+    found = [file for file in sorted(path.iterdir()) if file.suffix.lower() in (".tif", ".tiff")]
+    years = {year for file in found for year in years_in(file.name)}
+    if year is None and len(years) > 1:
+        raise StargeoError(f"{path} holds the CDL of {sorted(years)}: choose with dataset.year")
+    return [file for file in found if not year or year in (years_in(file.name) or {year})]
+
+
+def read_cdl(files: Sequence[Path], grid: PixelGrid) -> np.ndarray:
+    """Return each pixel's CDL code from the first file that has one, and NaN if none does."""
+    codes = np.full((grid.height, grid.width), np.nan, np.float32)
+    for file in files:
+        more = read_label_raster(file, grid)
+        np.copyto(codes, more, where=np.isnan(codes) & (more != BACKGROUND), casting="same_kind")
+    return codes
+
+
+def group_codes(
+    codes: np.ndarray, groups: Mapping[str, Sequence[int] | int | None]
+) -> tuple[np.ndarray, Classes]:
+    """Return each pixel's class, counted from 1 and NaN for codes in no class, and the classes."""
+    kept = {str(name): members for name, members in groups.items() if members is not None}
+    names = list(kept)
+    class_of = np.full(N_CODES, np.nan, np.float32)
+    for number, (name, members) in enumerate(kept.items(), start=1):
+        for code in members if isinstance(members, Sequence) else [members]:
+            if not isinstance(code, int) or not BACKGROUND < code < N_CODES:
+                raise StargeoError(f"dataset.classes.{name} lists {code!r}: CDL codes are 1 to 255")
+            if not np.isnan(class_of[code]):
+                raise StargeoError(
+                    f"CDL code {code} is in both {names[int(class_of[code]) - 1]} and {name}: "
+                    "take it out of one in dataset.classes"
+                )
+            class_of[code] = number
+    is_code = (codes > BACKGROUND) & (codes < N_CODES)
+    palette = dict(zip(CROPS.names, CROPS.colours or [], strict=True))
+    colours = [palette[name] for name in names] if set(names) <= palette.keys() else None
+    classes = Classes(names, list(range(1, len(names) + 1)), colours)
+    return class_of[np.where(is_code, codes, BACKGROUND).astype(np.uint8)], classes

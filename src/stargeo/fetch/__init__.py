@@ -1,0 +1,1 @@
+"""Downloading Sentinel-2 scenes from a STAC catalogue, and the Cropland Data Layer."""
