@@ -1,0 +1,24 @@
+"""Machine learning on spatial data: STAR, NN-GLS and the two joined."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stargeo.errors import StargeoError
+
+if TYPE_CHECKING:
+    from stargeo.applying import predict
+    from stargeo.config import compose
+    from stargeo.runner import run
+    from stargeo.saving import load
+
+__version__ = "0.1.0"
+__all__ = ["StargeoError", "compose", "load", "predict", "run"]
+
+_HOMES = {"compose": "config", "run": "runner", "predict": "applying", "load": "saving"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use: the methods need no Hydra or rasterio, and --help needs no torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stargeo' has no attribute '{name}'")
+    return getattr(import_module(f"stargeo.{_HOMES[name]}"), name)

@@ -22,7 +22,7 @@ class Space:
             x, y, z = self.cartesian(coords).mean(axis=0)
             centre = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
         else:
-            centre = (coords.min(axis=0) + coords.max(axis=0)) / 2
+            centre = np.array([(axis.min() + axis.max()) / 2 for axis in coords.T])
         return Space(self.crs, self.geographic, self.unit, (float(centre[0]), float(centre[1])))
 
     def cartesian(self, coords: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class Space:
         """Return (east, north) from the centre: on the globe, azimuthal equidistant metres."""
         if not self.geographic:
             return coords - self.centre
-        east, north, up = (self.cartesian(coords) @ self._local_axes().T).T
+        east, north, up = (self.cartesian(coords) @ self.local_axes().T).T
         sideways = np.hypot(east, north)
         stretch = EARTH_RADIUS * np.arctan2(sideways, up) / np.maximum(sideways, 1e-9)
         return np.column_stack([east * stretch, north * stretch])
@@ -48,11 +48,11 @@ class Space:
             return points + self.centre
         angle = np.hypot(*points.T) / EARTH_RADIUS
         sideways = points / EARTH_RADIUS * np.sinc(angle / np.pi)[:, None]
-        x, y, z = (np.column_stack([sideways, np.cos(angle)]) @ self._local_axes()).T
+        x, y, z = (np.column_stack([sideways, np.cos(angle)]) @ self.local_axes()).T
         lon = (np.degrees(np.arctan2(y, x)) - self.centre[0] + 180) % 360 - 180 + self.centre[0]
         return np.column_stack([lon, np.degrees(np.arctan2(z, np.hypot(x, y)))])
 
-    def _local_axes(self) -> np.ndarray:
+    def local_axes(self) -> np.ndarray:
         """Return the unit vectors east, north and up at the centre, as rows."""
         lon, lat = np.radians(self.centre)
         east = [-np.sin(lon), np.cos(lon), 0.0]

@@ -1,5 +1,7 @@
 """What a loader returns: labelled rows, with their features in a table or in a scene."""
 
+import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +11,7 @@ import pandas as pd
 
 from stargeo.data.samples import Task
 from stargeo.data.scene import Scene
+from stargeo.errors import StargeoError, suggest
 from stargeo.space import Space
 
 if TYPE_CHECKING:
@@ -25,7 +28,7 @@ class Classes:
 
 
 @dataclass(kw_only=True)
-class Dataset:
+class Dataset(ABC):
     """The rows that have both a target and a location."""
 
     name: str  # heads every table and map
@@ -44,9 +47,23 @@ class Dataset:
     left_out: dict[str, int] = field(default_factory=dict)  # reason -> number of rows
     notes: dict[str, str] = field(default_factory=dict)  # what the loader decided, for run.json
 
+    def __post_init__(self) -> None:
+        if self.space.centre == Space.centre:
+            self.space = self.space.centred_on(self.coords)
+
+    @property
+    @abstractmethod
+    def n_steps(self) -> int:
+        """The length of each row's series, or 1."""
+
+    @property
+    @abstractmethod
+    def bands(self) -> list[str]:
+        """The names of one step's raw features."""
+
+    @abstractmethod
     def column(self, name: str) -> np.ndarray:
         """Return each row's value in a column that a split goes by."""
-        raise NotImplementedError
 
 
 @dataclass(kw_only=True)
@@ -61,6 +78,14 @@ class TableData(Dataset):
     all_time: np.ndarray | None = None
     layout: "TableLayout"
 
+    @property
+    def n_steps(self) -> int:
+        return self.layout.steps
+
+    @property
+    def bands(self) -> list[str]:
+        return _step_names(list(self.features), self.n_steps)
+
     def column(self, name: str) -> np.ndarray:
         return self.frame[self.layout.find(name, self.frame)].to_numpy()[self.rows]
 
@@ -72,3 +97,30 @@ class SceneData(Dataset):
     scene: Scene
     pixels: np.ndarray  # ascending row * width + column of each labelled row
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # such as each pixel's field
+
+    @property
+    def n_steps(self) -> int:
+        return self.scene.n_steps
+
+    @property
+    def bands(self) -> list[str]:
+        return self.scene.band_names
+
+    def column(self, name: str) -> np.ndarray:
+        for known, values in self.columns.items():
+            if known.casefold() == name.casefold():
+                return values
+        advice = suggest(name, self.columns) if self.columns else "give the path of a raster"
+        raise StargeoError(f"split.column {name} is no column or file of {self.name}: {advice}")
+
+
+def _step_names(columns: list[str], n_steps: int) -> list[str]:
+    """Name each feature of a series by what its columns share: t1_red and t2_red give red."""
+    width = len(columns) // n_steps
+    names = []
+    for feature in range(width):
+        dated = columns[feature::width]
+        suffix = os.path.commonprefix([name[::-1] for name in dated])[::-1]
+        shared = max(suffix, os.path.commonprefix(dated), key=len)
+        names.append(shared.strip("_-. ") if n_steps > 1 else shared)
+    return names if all(names) and len(set(names)) == width else columns[:width]

@@ -36,6 +36,7 @@ class RasterScene(Scene):
         n_values = self._check_band_counts()
         self._files = [on_grid(file, self.grid) for file in files]
         self._scaling = [(file.scales, file.offsets) for file in files]
+        self._order: list[int] | None = None
         self._lock = threading.Lock()  # GDAL's handles are not safe to share between threads.
         names = [file.descriptions[b - 1] for file, bands in self._each(files) for b in bands]
         self.band_names = _band_names(names, n_values // self.n_steps)
@@ -49,7 +50,22 @@ class RasterScene(Scene):
     def read(self, window: Window) -> np.ndarray:
         layers = [self._read_file(index, window) for index in range(len(self._files))]
         by_pixel = np.ascontiguousarray(np.concatenate(layers).T)
-        return by_pixel.reshape(len(by_pixel), self.n_steps, -1)
+        series = by_pixel.reshape(len(by_pixel), self.n_steps, -1)
+        return series if self._order is None else series[:, :, self._order]
+
+    def select(self, names: list[str], by_name_only: bool = False) -> None:
+        """Give the bands in the order of `names`. Bands without names are taken as they come."""
+        unnamed = _numbered(len(names))
+        if not by_name_only and unnamed in (names, self.band_names):
+            return
+        own = [name.casefold() for name in self.band_names]
+        if sorted(own) != sorted(name.casefold() for name in names):
+            raise StargeoError(
+                f"{self.paths[0]} has the bands {', '.join(self.band_names)}, and the run needs "
+                f"{', '.join(names)}"
+            )
+        if (order := [own.index(name.casefold()) for name in names]) != sorted(order):
+            self._order, self.band_names = order, names
 
     def _read_file(self, index: int, window: Window) -> np.ndarray:
         with self._lock:
@@ -175,4 +191,8 @@ def _band_names(descriptions: list[str | None], n_bands: int) -> list[str]:
         if descriptions != first * (len(descriptions) // n_bands):
             raise StargeoError("the dates name their bands in different orders: stack them alike")
         return [str(name) for name in first]
+    return _numbered(n_bands)
+
+
+def _numbered(n_bands: int) -> list[str]:
     return [f"band_{number + 1}" for number in range(n_bands)]

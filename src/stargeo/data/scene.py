@@ -39,6 +39,12 @@ class PixelGrid:
         rows, cols = rows + 0.5, cols + 0.5
         return np.column_stack([a * cols + b * rows + c, d * cols + e * rows + f])
 
+    def spacing(self, stride: int) -> tuple[float, float]:
+        """Return the x and y that `stride` pixels span. y is positive if it grows down the page."""
+        a, b, _, d, e, _ = self.transform[:6]
+        rows_go_up = e > 0 and self.crs is None
+        return (abs(a) + abs(b)) * stride, (abs(d) + abs(e)) * stride * (1 if rows_go_up else -1)
+
 
 class Scene(ABC):
     """Bands at one or more dates, on one grid."""

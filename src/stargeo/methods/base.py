@@ -19,8 +19,13 @@ class Base(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         setup = self.setup
-        job = Job(self.network, setup.examples(train), setup.examples(val), setup.seed)
+        checks = setup.examples(val) if len(val) else None
+        job = Job(self.network, setup.examples(train), checks, setup.seed)
         [self.curves[self.label]] = train_networks([job], setup.training, self.label)
+
+    def adapt(self, train: Samples, val: Samples) -> None:
+        if len(train):
+            self.fit(train, val)
 
     def predict(self, samples: Samples) -> Prediction:
         return Prediction(forward(self.network, samples.features, self.setup.training))

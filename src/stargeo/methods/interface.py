@@ -9,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from stargeo.data.samples import Samples, Task
+from stargeo.errors import StargeoError
 from stargeo.models.building import seeded
 from stargeo.space import Space
 from stargeo.training import CrossEntropy, Examples, History, SquaredError, TrainingSettings
@@ -45,6 +46,7 @@ class Setup:
     model: Callable[[int, int, int], nn.Module]  # (n_features, n_steps, n_outputs) -> a network
     training: TrainingSettings
     seed: int
+    polygons: list[bytes] | None = None  # as WKB: the user's own cells for STAR's regions
     # A run swaps this for one that reuses a stage which it, or its sweep, has already fitted.
     fit_stage: Callable[["Method", Samples, Samples], None] = _fit_now
 
@@ -80,6 +82,8 @@ class Method(ABC):
     tasks: ClassVar[tuple[Task, ...]] = ("regression", "classification")
     # Linear methods get features that are only shifted and scaled, with long tails left alone.
     linear: ClassVar[bool] = False
+    # Functions of (outcome, folder) that write the method's own files, named so as not to import.
+    reports: ClassVar[tuple[str, ...]] = ()
 
     setup: Setup
     curves: dict[str, History] = field(default_factory=dict, init=False)
@@ -114,6 +118,10 @@ class Method(ABC):
         A method that goes on to use those targets, as kriging does, must override this.
         """
         return self.predict(val)
+
+    def adapt(self, train: Samples, val: Samples) -> None:
+        """Move a fitted method to another region, given a few of its labels, or none."""
+        raise StargeoError(f"{self.label} cannot be carried to another region: use base or star_m")
 
     def settings(self) -> dict[str, Any]:
         """Return the values of the method's config keys."""

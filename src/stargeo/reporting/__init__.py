@@ -1,1 +1,1 @@
-"""Metrics, tables, maps and the report."""
+"""What a run leaves for people: metrics, tables, maps and the report."""

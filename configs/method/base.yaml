@@ -1,0 +1,4 @@
+# One network for the whole area.
+_target_: stargeo.methods.base.Base
+
+_allowed_: {}

@@ -1,0 +1,7 @@
+_target_: stargeo.models.networks.lstm_attention
+depth: 2  # dense ReLU layers
+width: 32  # units in each layer
+
+_allowed_:
+  depth: int [1, 64]
+  width: int [1, 4096]

@@ -1,0 +1,25 @@
+# star-predict run=DIR input=PATH output=PATH [key=value ...]
+# Applies a saved run to a table or to imagery. The input needs no target.
+
+run: ???  # the folder of a finished run
+input: ???  # a table, a raster, a list of rasters in time order, or a folder of Sentinel-2 products
+output: ???  # a .csv for a table, a .tif for imagery
+crs: null  # the input's CRS, if it names none and is not in the run's
+coords: null  # a table's [x,y] columns, if they are not named as in training
+layer: null  # the sheet or layer to read, if the file has several
+encoding: null  # of a text file, if not as in training
+device: auto  # auto takes a GPU if there is one
+trust: null  # the _target_ of your own model or method: nothing else outside stargeo is imported
+overwrite: false  # whether to replace an existing output
+
+_allowed_:
+  run: path
+  input: path or list
+  output: path
+  crs: str or null
+  coords: list or null
+  layer: str or null
+  encoding: str or null
+  device: one of auto cpu cuda
+  trust: str or list or null
+  overwrite: bool

@@ -1,0 +1,1 @@
+"""The commands. Each reads its words, calls the Python API and prints."""

@@ -1,0 +1,61 @@
+"""The notation of the `_allowed_` blocks in the YAML files, such as `int [1, 64] or null`."""
+
+import re
+from typing import Any
+
+from stargeo.errors import StargeoError, suggest
+
+_NUMBER = re.compile(r"(int|float)(?: ([\[(])(\S+), (\S+)([\])]))?")
+_KINDS: dict[str, tuple[tuple[type, ...], str]] = {
+    "bool": ((bool,), "true or false"),
+    "str": ((str, int), "a name"),  # The command line reads a column named 2020 as a number.
+    "path": ((str, int), "a path"),
+    "list": ((list,), "a list such as [a,b]"),
+    "dict": ((dict,), "a mapping such as {a:b}"),
+    "null": ((type(None),), "null"),
+    "any": ((object,), "anything"),
+}
+
+
+def conform(key: str, value: Any, rule: str) -> Any:
+    """Return `value` as the type that the rule names, or refuse it."""
+    options = rule.split(" or ")
+    for option in options:
+        if number := _NUMBER.fullmatch(option):
+            if _in_range(value, number):
+                return int(value) if number[1] == "int" else float(value)
+        elif option.startswith("one of "):
+            if value in option.split()[2:]:
+                return value
+        elif isinstance(value, _KINDS[option][0]):
+            if option not in ("str", "path"):
+                return value
+            if not isinstance(value, bool) and value != "":
+                return str(value)
+    if options[0].startswith("one of "):
+        raise StargeoError(f"{key} cannot be {value!r}: {suggest(str(value), rule.split()[2:])}")
+    raise StargeoError(f"{key} must be {describe(rule)}, not {value!r}")
+
+
+def describe(rule: str) -> str:
+    """Put a rule into words."""
+    words = []
+    for option in rule.split(" or "):
+        if number := _NUMBER.fullmatch(option):
+            kind = "a whole number" if number[1] == "int" else "a number"
+            words.append(kind + option.removeprefix(number[1]).replace(" ", " in ", 1))
+        else:
+            words.append(_KINDS[option][1] if option in _KINDS else option)
+    return " or ".join(words)
+
+
+def _in_range(value: Any, rule: re.Match[str]) -> bool:
+    kind, opening, low, high, closing = rule.groups()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    if kind == "int" and value % 1 != 0:
+        return False
+    if opening is None:
+        return True
+    above = value >= float(low) if opening == "[" else value > float(low)
+    return above and (value <= float(high) if closing == "]" else value < float(high))

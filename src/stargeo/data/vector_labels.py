@@ -1,0 +1,113 @@
+"""Points and polygons: as labels on a scene, and as the cells of a partition."""
+
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas as pd
+from rasterio.features import rasterize
+
+from stargeo.data.dataset import Classes, SceneData
+from stargeo.data.labels import MOST_CLASSES, label_scene
+from stargeo.data.samples import Task
+from stargeo.data.scene import PixelGrid, Scene
+from stargeo.errors import StargeoError, suggest
+from stargeo.space import Space
+
+
+def read_shapes(path: Path, crs: str | None) -> geopandas.GeoDataFrame:
+    """Return a vector file's rows that have a shape, in the data's CRS."""
+    if not path.exists():
+        raise StargeoError(f"there is no file {path}")
+    read = geopandas.read_parquet if path.suffix.lower() == ".parquet" else geopandas.read_file
+    try:
+        shapes = read(path)
+        shapes = shapes[~(shapes.geometry.isna() | shapes.geometry.is_empty)]
+    except (RuntimeError, ValueError, AttributeError) as error:
+        raise StargeoError(f"{path} is not a readable file of shapes: {error}") from None
+    if crs and not shapes.crs:
+        raise StargeoError(f"{path} names no CRS, so it cannot be aligned: save it with one")
+    return shapes.to_crs(crs) if crs else shapes
+
+
+def read_polygons(path: Path, space: Space, coords: np.ndarray) -> list[bytes]:
+    """Return polygons as WKB in the data's CRS, having checked that they hold the data."""
+    shapes = read_shapes(path, space.crs).geometry
+    if len(shapes) < 2 or not shapes.geom_type.str.endswith("Polygon").all():
+        raise StargeoError(
+            f"method.polygons: {path} must hold two polygons or more, and nothing else"
+        )
+    sample = geopandas.points_from_xy(*coords[:: len(coords) // 1000 + 1].T)
+    if len(np.unique(shapes.sindex.query(sample, "intersects")[0])) < len(sample) / 2:
+        raise StargeoError(f"most rows lie outside the polygons of {path}: check the CRS of both")
+    return list(shapes.make_valid().to_wkb())
+
+
+def label_by_shapes(
+    scene: Scene, path: Path, task: Task, target: str | None, blank: float | None
+) -> SceneData:
+    """Label each pixel that holds a point, or whose centre lies in a polygon."""
+    shapes = read_shapes(path, scene.grid.crs.to_wkt() if scene.grid.crs else None)
+    attributes = pd.DataFrame(shapes.drop(columns=shapes.geometry.name))
+    column = _target_column(attributes, target, path)
+    values, classes = _label_values(attributes[column], task, blank, path)
+    known = np.flatnonzero(np.isfinite(values))
+    # Burnt in rising and then falling order of label, overlaps that disagree show as differences.
+    order = known[np.argsort(values[known], kind="stable")]
+    geometry = shapes.geometry.to_numpy()
+    last, first = (_burn(geometry, rows, scene.grid) for rows in (order, order[::-1]))
+    lookup = np.append(values, np.nan)
+    labels = lookup[last]
+    disputed = (last >= 0) & (labels != lookup[first])
+    labels[disputed] = np.nan
+    left_out = {
+        "shapes with an empty label": len(values) - len(known),
+        "shapes that label no pixel": len(known) - int((np.union1d(last, first) >= 0).sum()),
+        "pixels under shapes that disagree": int(disputed.sum()),
+    }
+    data = label_scene(
+        scene, labels, name=str(path), task=task, classes=classes, target_name=column,
+        left_out=left_out,
+    )  # fmt: skip
+    shape_of_row = last.ravel()[data.pixels]
+    data.columns = {str(name): attributes[name].to_numpy()[shape_of_row] for name in attributes}
+    data.columns.setdefault("shape", shape_of_row)
+    if len(shape_of_row) > 2 * len(known):
+        data.notes["polygons"] = "split=group split.column=shape keeps each one's pixels together"
+    return data
+
+
+def _burn(geometry: np.ndarray, rows: np.ndarray, grid: PixelGrid) -> np.ndarray:
+    """Return the last of `rows` that covers each pixel, or -1."""
+    canvas = np.full((grid.height, grid.width), -1, np.int32)
+    if len(rows):
+        rasterize(zip(geometry[rows], rows, strict=True), out=canvas, transform=grid.transform)
+    return canvas
+
+
+def _target_column(attributes: pd.DataFrame, target: str | None, path: Path) -> str:
+    names = [str(name) for name in attributes]
+    if target is None and len(names) != 1:
+        raise StargeoError(f"set dataset.target to the label column of {path}: {', '.join(names)}")
+    for name in names:
+        if target is None or name.casefold() == target.casefold():
+            return name
+    raise StargeoError(f"{path} has no column {target}: {suggest(str(target), names)}")
+
+
+def _label_values(
+    labels: pd.Series, task: Task, blank: float | None, path: Path
+) -> tuple[np.ndarray, Classes | None]:
+    """Return the labels as numbers, and the classes if those numbers stand for text."""
+    text = labels.astype("string").str.strip().replace("", None)
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    words = text[text.notna().to_numpy() & np.isnan(numbers)]
+    if words.empty:
+        return np.where(numbers == blank, np.nan, numbers), None
+    if task == "regression":
+        raise StargeoError(f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number")
+    found, names = pd.factorize(text, sort=True)
+    if len(names) > MOST_CLASSES:
+        raise StargeoError(f"{labels.name} in {path} has more than {MOST_CLASSES:,} classes")
+    codes = list(range(1, len(names) + 1))
+    return np.where(found < 0, np.nan, found + 1), Classes(list(names), codes)

@@ -1,0 +1,141 @@
+"""Predicting a scene window by window, into GeoTIFFs on its own grid."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetWriter
+from rasterio.windows import Window
+
+from stargeo.data.crs import reproject
+from stargeo.data.dataset import Classes
+from stargeo.data.preprocessing import has_data
+from stargeo.data.samples import Samples
+from stargeo.data.scene import TILE, PixelGrid, Scene
+from stargeo.data.splits import Role
+from stargeo.fitted import Answer, FittedModel
+from stargeo.reporting.colours import colours_of, region_classes
+
+# By layer name: (pixels,), or for a regression's prediction (bands, pixels).
+Layers = dict[str, np.ndarray]
+SPLIT_CLASSES = Classes(["train", "val", "test"], [Role.TRAIN, Role.VAL, Role.TEST])
+
+
+def window_samples(model: FittedModel, scene: Scene, window: Window) -> tuple[np.ndarray, Samples]:
+    """Return which of the window's pixels hold data, and their samples."""
+    raw = scene.read(window)
+    seen = has_data(raw)
+    coords = scene.grid.centres(scene.grid.pixels_in(window)[seen])
+    if scene.grid.crs and (crs := model.schema.space.crs) and scene.grid.crs.to_wkt() != crs:
+        coords = reproject(coords, scene.grid.crs.to_wkt(), crs)
+    return seen, model.samples(raw if seen.all() else raw[seen], coords)
+
+
+def predict_window(
+    model: FittedModel, seen: np.ndarray, samples: Samples
+) -> tuple[Answer | None, Layers]:
+    """Return the answer for the pixels with data, and what each map holds in the window."""
+    if not len(samples):
+        return None, {}
+    answer = model.predict(samples)
+
+    def spread(values: np.ndarray, blank: Any, dtype: Any) -> np.ndarray:
+        layer = np.full((*values.shape[:-1], len(seen)), blank, dtype)
+        layer[..., seen] = values
+        return layer
+
+    if (classes := model.schema.classes) and answer.probabilities is not None:
+        dtype, blank = _code_type(classes)
+        chosen = answer.probabilities[np.arange(len(samples)), answer.prediction]
+        layers = {
+            "prediction": spread(np.array(classes.codes)[answer.prediction], blank, dtype),
+            "confidence": spread(np.rint(100 * chosen), 255, np.uint8),
+        }
+    else:
+        bands = np.stack([answer.prediction, *answer.interval().values()])
+        layers = {"prediction": spread(bands, np.nan, np.float32)}
+    if answer.partition is not None:
+        layers["partition"] = spread(answer.partition, 0, np.uint16)
+    return answer, layers
+
+
+class MapWriter(ExitStack):
+    """A GeoTIFF for each layer, opened when it first appears. Windows not written are nodata."""
+
+    def __init__(self, grid: PixelGrid, model: FittedModel, path_of: Callable[[str], Path]) -> None:
+        super().__init__()
+        self.grid, self.model, self.path_of = grid, model, path_of
+        self.files: dict[str, DatasetWriter] = {}
+
+    def write(self, window: Window, layers: Layers) -> None:
+        """Write one window of each layer."""
+        for name, values in layers.items():
+            bands = values.reshape(-1, window.height, window.width)
+            if name not in self.files:
+                self.files[name] = self.enter_context(self._open(name, bands))
+            self.files[name].write(bands, window=window)
+
+    def _open(self, name: str, bands: np.ndarray) -> DatasetWriter:
+        schema = self.model.schema
+        classes, blank = {"split": SPLIT_CLASSES}.get(name), 0.0
+        names = [name]
+        if name == "partition":
+            classes = region_classes(self.model.method.summary()["n_partitions"])
+        elif name == "confidence":
+            names, blank = ["confidence (%)"], 255
+        elif name == "prediction" and schema.classes:
+            classes, blank = schema.classes, _code_type(schema.classes)[1]
+        elif name == "prediction":
+            blank = np.nan
+            names += ["mean", "sd", "lower", "upper"][5 - len(bands) :]
+        file = create_geotiff(self.path_of(name), self.grid, bands.dtype, blank, names, classes)
+        file.update_tags(trained_on=schema.name, method=self.model.method.label)
+        return file
+
+
+def create_geotiff(
+    path: Path,
+    grid: PixelGrid,
+    dtype: Any,
+    nodata: float,
+    band_names: list[str],
+    classes: Classes | None = None,
+) -> DatasetWriter:
+    """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        file = rasterio.open(
+            path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
+            transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata, tiled=True,
+            blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1, bigtiff="if_safer",
+        )  # fmt: skip
+    file.descriptions = band_names
+    if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
+        colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
+        file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
+        _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+    return file
+
+
+def _write_class_names(classes: Classes, path: Path) -> None:
+    """GeoTIFF has no place for class names. GDAL, and so QGIS, reads them from this sidecar."""
+    root = Element("PAMDataset")
+    listing = SubElement(SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    name_of = dict(zip(classes.codes, classes.names, strict=True))
+    for code in range(max(classes.codes) + 1):
+        SubElement(listing, "Category").text = name_of.get(code, "")
+    ElementTree(root).write(path, encoding="utf-8")
+
+
+def _code_type(classes: Classes) -> tuple[Any, int]:
+    """Return the smallest type that holds the class codes, and a spare value for nodata."""
+    for dtype in (np.uint8, np.uint16, np.int32, np.int64):
+        limits = np.iinfo(dtype)
+        if limits.min <= min(classes.codes) and max(classes.codes) < limits.max:
+            break
+    return dtype, limits.max if 0 in classes.codes else 0

@@ -1,0 +1,91 @@
+"""The table for people: a row per class or score, and a column per stage."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.splits import Role
+from stargeo.outcome import Outcome
+from stargeo.reporting.metrics import class_scores, confusion
+from stargeo.reporting.spreadsheet import write_csv
+
+SCORE_NAMES = {
+    "f1_macro": "F1, macro mean",
+    "f1_weighted": "F1, weighted mean",
+    "accuracy": "accuracy",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+    "coverage_95": "95% interval coverage",
+    "crps": "CRPS",
+    "mean_error_variance": "error variance of the mean function",
+}
+
+
+def write_score_table(outcome: Outcome, folder: Path) -> str:
+    """Write metrics.csv and metrics.md, and return the text of the latter."""
+    role = Role.TEST if outcome.test else Role.VAL
+    table = score_table(outcome, role)
+    write_csv(table, folder / "metrics.csv")
+    trial = outcome.trial
+    rows = "test rows" if role == Role.TEST else "validation rows, as no row tests"
+    what = "F1" if trial.data.classes else f"Scores for {trial.data.target_name}"
+    heading = f"{trial.data.name}: {what} on {len(trial.rows(role)):,} {rows}"
+    shown = [name for name in table if not name.endswith((" precision", " recall"))]
+    text = f"{escaped(heading)}\n\n{markdown(table[shown])}"
+    (folder / "metrics.md").write_text(text, encoding="utf-8")
+    return text
+
+
+def score_table(outcome: Outcome, role: Role) -> pd.DataFrame:
+    """Return the scores. For classes, a stage's own column holds F1."""
+    data = outcome.trial.data
+    overall = pd.DataFrame(outcome.scores(role), dtype=float)
+    overall = overall.loc[[key for key in SCORE_NAMES if key in overall.index]].rename(SCORE_NAMES)
+    if not data.classes:
+        return overall.rename_axis("score").reset_index()
+    truth = data.target[outcome.trial.rows(role)]
+    stages = {
+        label: class_scores(confusion(truth, answer.prediction, len(data.classes.names)))
+        for label, answer in outcome.answers(role).items()
+    }
+    columns = {label: scores["f1"] for label, scores in stages.items()}
+    columns["support"] = np.bincount(truth, minlength=len(data.classes.names))
+    for label, scores in stages.items():
+        columns |= {f"{label} {name}": scores[name] for name in ("precision", "recall")}
+    by_class = pd.DataFrame(columns, index=data.classes.names)
+    table = pd.concat([by_class, overall.assign(support=len(truth))])
+    return table.rename_axis("class").reset_index()
+
+
+def markdown(table: pd.DataFrame) -> str:
+    """Return a Markdown table that is aligned, so that it reads well in a terminal too."""
+    columns = []
+    for name in table:
+        cells = [escaped(str(name)), *map(_cell, table[name])]
+        width = max(3, *map(len, cells))
+        if pd.api.types.is_numeric_dtype(table[name]):
+            cells, rule = [cell.rjust(width) for cell in cells], "-" * (width - 1) + ":"
+        else:
+            cells, rule = [cell.ljust(width) for cell in cells], "-" * width
+        columns.append([cells[0], rule, *cells[1:]])
+    return "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
+
+
+def escaped(text: str) -> str:
+    """Keep text from being read as Markdown or HTML. An underscore within a word is safe."""
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    safe = printable.replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"[\\|*`\[$~]|(?<!\w)_", r"\\\g<0>", safe)
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return "-"
+    if isinstance(value, float):
+        if abs(value) >= 1000:
+            return f"{value:,.0f}"
+        return f"{value:.3g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else escaped(str(value))

@@ -1,0 +1,142 @@
+"""The first half of a run: load, split and fit. Test rows take no part in it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stargeo import targets
+from stargeo.config import Config
+from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.passes import read_pixels
+from stargeo.data.preprocessing import Preprocessor, Raw, has_data
+from stargeo.data.samples import Samples
+from stargeo.data.splits import Role
+from stargeo.errors import StargeoError
+from stargeo.fitted import FittedModel, Schema
+
+
+@dataclass
+class Log:
+    """Tells the user how a run is going, and keeps the time that each part took."""
+
+    say: Callable[[str], object] = lambda line: None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        """Add the block's time to `part`."""
+        start = time.perf_counter()
+        yield
+        self.seconds[part] = self.seconds.get(part, 0.0) + time.perf_counter() - start
+
+
+@dataclass
+class Trial:
+    """A fitted model, and the data that it is to be tested on."""
+
+    data: Dataset
+    roles: np.ndarray  # the `Role` of each labelled row
+    model: FittedModel
+    train: Samples
+    val: Samples
+
+    def rows(self, role: Role) -> np.ndarray:
+        """Return the labelled rows that have the role."""
+        return np.flatnonzero(self.roles == role)
+
+
+def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras: Any) -> Trial:
+    """Load the configured data unless it is given, split it and fit. `extras` go to `Setup`."""
+    with log.timing("load"):
+        data = data or load_dataset(config)
+        roles = targets.call(config["split"], data)
+        log.say(describe(data, roles))
+        trial = prepare(config, data, roles, **extras)
+    with log.timing("fit"):
+        method = trial.model.method
+        method.setup.fit_stage(method, trial.train, trial.val)
+    return trial
+
+
+def load_dataset(config: Config) -> Dataset:
+    """Call the configured loader."""
+    split_columns = [config["split"]["column"]] if "column" in config["split"] else []
+    return targets.call(config["dataset"], split_columns=split_columns)
+
+
+def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
+    """Read the training and validation rows, and build a model for them that is yet to fit."""
+    kind: Any = targets.locate(config["method"]["_target_"])
+    if data.task not in kind.tasks:
+        raise StargeoError(
+            f"{kind.label} is for {kind.tasks[0]}, and {data.name} is {data.task}: "
+            "choose another method, such as star_gp, or set dataset.task"
+        )
+    raw_train, raw_val = read_features(data, roles, [Role.TRAIN, Role.VAL])
+    train, val = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.VAL)
+    if len(train) < 2 or not len(val):
+        raise StargeoError(
+            f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
+            "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
+        )
+    schema = _schema(data, train)
+    preprocessor = Preprocessor.fit(raw_train, schema.bands, data.n_steps)
+    if polygons := config["method"].get("polygons"):
+        from stargeo.data.vector_labels import read_polygons  # geopandas is slow to import
+
+        extras["polygons"] = read_polygons(Path(polygons), data.space, data.coords[train])
+    model = FittedModel.untrained(schema, preprocessor, config, config["device"], **extras)
+    samples = [labelled(model, data, *part) for part in ((raw_train, train), (raw_val, val))]
+    return Trial(data, roles, model, *samples)
+
+
+def read_features(data: Dataset, roles: np.ndarray, wanted: list[Role]) -> list[Raw]:
+    """Return the raw features of each wanted role. Pixels without data lose their role."""
+    row_sets = [np.flatnonzero(roles == role) for role in wanted]
+    if isinstance(data, TableData):
+        return [data.features.iloc[data.rows[rows]] for rows in row_sets]
+    assert isinstance(data, SceneData)
+    values = read_pixels(data.scene, [data.pixels[rows] for rows in row_sets])
+    for index, rows in enumerate(row_sets):
+        if not (seen := has_data(values[index])).all():
+            roles[rows[~seen]] = Role.UNUSED
+            values[index] = values[index][seen]
+    return list(values)
+
+
+def labelled(model: FittedModel, data: Dataset, raw: Raw, rows: np.ndarray) -> Samples:
+    """Return the samples of some labelled rows, given their raw features."""
+    period = None if data.time is None else data.time[rows]
+    return model.samples(raw, data.coords[rows], period, data.target[rows])
+
+
+def describe(data: Dataset, roles: np.ndarray) -> str:
+    """Say what was read. The extent is how a user sees that x and y are swapped."""
+    counts = np.bincount(roles, minlength=len(Role))
+    (west, east), (south, north) = ((axis.min(), axis.max()) for axis in data.coords.T)
+    x, y = ("longitude", "latitude") if data.space.geographic else ("x", "y")
+    lines = [
+        f"{data.name}: {counts[Role.TRAIN]:,} training, {counts[Role.VAL]:,} validation and "
+        f"{counts[Role.TEST]:,} test rows",
+        f"  extent: {x} {west:.7g} to {east:.7g}, {y} {south:.7g} to {north:.7g}",
+        *(f"  left out, {reason}: {count:,}" for reason, count in data.left_out.items()),
+        *(f"  {subject}: {note}" for subject, note in data.notes.items()),
+    ]
+    return "\n".join(lines)
+
+
+def _schema(data: Dataset, train: np.ndarray) -> Schema:
+    layout = data.layout if isinstance(data, TableData) else None
+    scaling = (0.0, 1.0)
+    if data.task == "regression":
+        scaling = (float(data.target[train].mean()), float(data.target[train].std()) or 1.0)
+    space = data.space.centred_on(data.coords[train])
+    return Schema(
+        data.name, data.simulated, data.task, data.target_name, data.classes, space, data.bands,
+        layout, *scaling,
+    )  # fmt: skip
