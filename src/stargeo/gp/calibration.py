@@ -24,7 +24,7 @@ def spatial_blocks(points: np.ndarray) -> np.ndarray:
     """Number the points by compact blocks of equal count."""
     blocks = np.zeros(len(points), np.int64)
     if len(points):
-        blocks[Tree(points, blocks).order] = np.arange(len(points)) * BLOCKS // len(points)
+        blocks[Tree.unordered(points).order] = np.arange(len(points)) * BLOCKS // len(points)
     return blocks
 
 

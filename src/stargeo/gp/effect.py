@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.estimation import Family, choose, maximise
+from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.predictor import Estimate, Predictor
 from stargeo.space import Space
@@ -28,7 +28,7 @@ class EffectSettings:
     """With no neighbours the rows are independent, and nothing is kriged."""
 
     neighbours: int
-    kriging_neighbours: int
+    kriging_neighbours: int | None  # None chooses on the validation rows
     family: Family
     linear_trend: bool
 
@@ -87,6 +87,10 @@ class SpatialEffect:
                 self.covariance = choose(nngp, residuals - design @ plain, self.settings.family)
         coefficients = nngp.regress(self.covariance, design, residuals)
         trend = design @ coefficients
+        if len(self.covariance.terms) > 1:
+            # Among all rows the shortest contrasts outvote the rest, and bend the long-range
+            # terms to their own use. The thinned rows give each scale a voice.
+            nngp = nngp.thinned(ROWS_TO_CHOOSE)
         self.covariance = maximise(nngp, residuals - trend, self.covariance, 0.01).covariance
         self.trend = Trend(coefficients, float(trend.min()), float(trend.max()))
 

@@ -16,6 +16,7 @@ LONGEST_STEP = 1.5  # in any parameter, on the log scale
 RANGES = (1e-8, 3.0)  # a range far beyond the data's extent cannot be told from the variance
 LEAST_SHARE = 1e-8  # of the total variance, for any part: it keeps the matrices invertible
 MOST_STRETCH = 3.0
+MOST_TERMS = 3
 ROWS_TO_CHOOSE = 20_000
 
 
@@ -57,16 +58,27 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
     def best_of(starts: list[Covariance], *others: Score) -> Score:
         return max([*others, *(maximise(nngp, values, s, 0.1) for s in starts)], key=merit)
 
+    def with_anisotropy(best: Score) -> Score:
+        for index in range(len(best.covariance.terms) if family.anisotropy is None else 0):
+            terms = list(best.covariance.terms)
+            if not terms[index].stretch:
+                terms[index] = replace(terms[index], stretch=(0.0, 0.0))
+                best = best_of([replace(best.covariance, terms=tuple(terms))], best)
+        return best
+
     reach = _starting_range(nngp)
     best = best_of([Covariance((Term(kind, 1.0, reach, stretch),), 0.3) for kind in kinds])
-    for _ in range(2, (family.terms or 2) + 1):
-        starts = [_with_another_term(best.covariance, kind, kinds[0], reach) for kind in kinds]
+    best = with_anisotropy(best)
+    for n_terms in range(2, (family.terms or MOST_TERMS) + 1):
+        *others, last = best.covariance.terms
+        # Only the shortest range can tell the kinds apart.
+        shorter_kinds = [last.kind] if others else kinds
+        splits = [_split(last, kind, kinds[0], stretch) for kind in shorter_kinds]
+        starts = [replace(best.covariance, terms=(*others, *pair)) for pair in splits]
         best = best_of(starts) if family.terms else best_of(starts, best)
-    if family.anisotropy is None:
-        for index in range(len(best.covariance.terms)):
-            terms = list(best.covariance.terms)
-            terms[index] = replace(terms[index], stretch=(0.0, 0.0))
-            best = best_of([replace(best.covariance, terms=tuple(terms))], best)
+        if len(best.covariance.terms) < n_terms:
+            break
+        best = with_anisotropy(best)
     return best.covariance
 
 
@@ -77,18 +89,12 @@ def _starting_range(nngp: Nngp) -> float:
     return float(np.median(distances[distances > 0])) * 2 if distances.any() else 1.0
 
 
-def _with_another_term(
-    covariance: Covariance, short_kind: str, long_kind: str, reach: float
-) -> Covariance:
-    """Split the first term into one of shorter and one of longer range."""
-    first, *rest = covariance.terms
-    shorter = min(first.range, reach) / 2
-    part = first.variance * min(0.5, shorter / first.range)
-    short = replace(first, kind=short_kind, variance=part, range=shorter)
-    long = replace(
-        first, kind=long_kind, variance=first.variance / 2, range=max(first.range, 10 * shorter)
-    )
-    return replace(covariance, terms=(short, long, *rest))
+def _split(
+    term: Term, shorter_kind: str, longer_kind: str, stretch: tuple[float, float] | None
+) -> tuple[Term, Term]:
+    """Return a term of shorter range, and one of longer range with the given stretch."""
+    shorter = replace(term, kind=shorter_kind, variance=term.variance / 4, range=term.range / 4)
+    return shorter, Term(longer_kind, term.variance, min(3 * term.range, RANGES[1]), stretch)
 
 
 def _step(score: Score, radius: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Kriging from the nearest sites and from coarser and coarser samples of all of them."""
+"""Kriging from the nearest sites."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from stargeo.gp.conditionals import Observed, condition
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.neighbours import Tree
 
-CHUNK = 2048
-# The first sites in max-min order are an even sample of the area: a quarter of them, and so on.
-THINNINGS = (4, 16, 64, 256)
+CHUNK = 512
+COUNTS = (40, 80, 160)
+ROWS_TO_COMPARE = 8000
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sites:
     def __init__(self, points: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
         self.points, self.values, self.counts = points, values, counts
         self._observed = Observed(points, np.ascontiguousarray(values[:, 0]), counts)
-        self._tree = Tree(points)
+        self._tree = Tree.unordered(points)
 
     @classmethod
     def from_rows(cls, points: np.ndarray, values: np.ndarray) -> "Sites":
@@ -48,7 +48,7 @@ class Sites:
 
         def fill(start: int) -> None:
             part = slice(start, start + CHUNK)
-            neighbours = self._neighbours(points[part], min(count, len(self.points)))
+            neighbours = self._tree.nearest(points[part], min(count, len(self.points)))
             given = condition(covariance, self._observed, points[part], neighbours)
             kriged.values[part] = (given.weights[:, None, :] @ self.values[neighbours])[:, 0]
             kriged.variance[part], kriged.roughness[part] = given.variance, given.roughness
@@ -56,18 +56,14 @@ class Sites:
         in_parallel(fill, range(0, n, CHUNK))
         return kriged
 
-    def _neighbours(self, points: np.ndarray, count: int) -> np.ndarray:
-        """Take half from all sites, and the rest from the thinned samples.
+    def enough(self, covariance: Covariance, points: np.ndarray, values: np.ndarray) -> int:
+        """Return the least of `COUNTS` that predicts held-out values about as well as any.
 
-        In a gap, the nearest sites all huddle on one shore. The thinned ones surround it.
+        A few sites do amid the data. Gaps and noise call for many, which take longer.
         """
-        found = np.full((len(points), count), -1, np.int32)
-        each = count // (2 * len(THINNINGS))
-        start = 0
-        stops = count - each * np.arange(len(THINNINGS), -1, -1)
-        for thinning, stop in zip((1, *THINNINGS), stops.tolist(), strict=True):
-            self._tree.extend(
-                points, found, start, stop, max(len(self.points) // thinning, 2 * stop)
-            )
-            start = stop
-        return found
+        if len(self.points) <= COUNTS[0] or not len(points):
+            return COUNTS[0]
+        some = np.linspace(0, len(points) - 1, min(len(points), ROWS_TO_COMPARE)).astype(int)
+        guesses = [self.krige(covariance, points[some], count).values[:, 0] for count in COUNTS]
+        errors = np.mean((values[some] - guesses) ** 2, axis=1)
+        return COUNTS[np.argmax(errors <= 1.002 * errors.min())]

@@ -1,4 +1,4 @@
-"""Max-min ordering and the search for nearest earlier points, both in O(n log n) on one k-d tree."""
+"""Max-min ordering and the search for nearest earlier points, in O(n log n) on one k-d tree."""
 
 import math
 
@@ -39,25 +39,19 @@ class Tree:
             self._lowest[len(level) : 2 * len(level)] = level
             level = np.minimum(level[:-1:2], level[1::2])
 
-    def nearest(self, queries: np.ndarray, count: int, before: np.ndarray | int) -> np.ndarray:
+    @classmethod
+    def unordered(cls, points: np.ndarray) -> "Tree":
+        """Return a tree in which every point has rank 0."""
+        return cls(points, np.zeros(len(points), np.int64))
+
+    def nearest(self, queries: np.ndarray, count: int, before: np.ndarray | int = 1) -> np.ndarray:
         """Return each query's nearest points of rank below `before`, nearest first, -1 for none."""
         found = np.full((len(queries), count), -1, np.int32)
-        self.extend(queries, found, 0, count, before)
-        return found
-
-    def extend(
-        self,
-        queries: np.ndarray,
-        found: np.ndarray,
-        start: int,
-        stop: int,
-        before: np.ndarray | int,
-    ) -> None:
-        """Fill found[:, start:stop] as `nearest` does, with points not yet in found[:, :start]."""
         limits = np.broadcast_to(before, len(queries)).astype(np.int64)
         tree = self._points, self._ranks, self.order, self._spans, self._boxes, self._lowest
-        if stop > start:
-            _search(*tree, np.ascontiguousarray(queries), limits, found, start, stop)
+        if count:
+            _search(*tree, np.ascontiguousarray(queries), limits, found)
+        return found
 
     def earlier(self, rows: np.ndarray, count: int) -> np.ndarray:
         """Return the nearest earlier points of some of the tree's own points."""
@@ -187,19 +181,18 @@ def _search(
     queries: np.ndarray,
     limits: np.ndarray,
     found: np.ndarray,
-    start: int,
-    stop: int,
 ) -> None:
     """Depth first, nearer child first, keeping the best so far in a sorted list."""
-    best, pending = np.empty(stop), np.empty(64, np.int64)
+    last = found.shape[1] - 1
+    best, pending = np.empty(last + 1), np.empty(64, np.int64)
     for q in range(len(queries)):
         x, y, z = queries[q, 0], queries[q, 1], queries[q, 2]
         best[:] = np.inf
-        pending[0], n_pending, filled = 1, 1, start
+        pending[0], n_pending, filled = 1, 1, 0
         while n_pending:
             n_pending -= 1
             node = pending[n_pending]
-            if lowest[node] >= limits[q] or _to_box(boxes, node, x, y, z) >= best[stop - 1]:
+            if lowest[node] >= limits[q] or _to_box(boxes, node, x, y, z) >= best[last]:
                 continue
             if node < len(spans) // 2:
                 right = _to_box(boxes, 2 * node + 1, x, y, z) < _to_box(boxes, 2 * node, x, y, z)
@@ -208,15 +201,10 @@ def _search(
                 continue
             for i in range(spans[node, 0], spans[node, 1]):
                 distance = _to_point(points, i, x, y, z)
-                if ranks[i] >= limits[q] or distance >= best[stop - 1]:
+                if ranks[i] >= limits[q] or distance >= best[last]:
                     continue
-                known = False
-                for slot in range(start):
-                    known |= found[q, slot] == order[i]
-                if known:
-                    continue
-                slot, filled = min(filled, stop - 1), filled + 1
-                while slot > start and best[slot - 1] > distance:
+                slot, filled = min(filled, last), filled + 1
+                while slot > 0 and best[slot - 1] > distance:
                     best[slot], found[q, slot] = best[slot - 1], found[q, slot - 1]
                     slot -= 1
                 best[slot], found[q, slot] = distance, order[i]

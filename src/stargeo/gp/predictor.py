@@ -40,7 +40,7 @@ class Predictor:
     def fit(
         cls,
         covariance: Covariance,
-        count: int,
+        count: int | None,
         points: np.ndarray,
         target: np.ndarray,
         means: np.ndarray,
@@ -52,6 +52,8 @@ class Predictor:
         """
         residuals = target[:, None] - means
         sites = Sites.from_rows(points[:n_train], residuals[:n_train])
+        if count is None:
+            count = sites.enough(covariance, points[n_train:], residuals[n_train:, 0])
         kriged = sites.krige(covariance, points[n_train:], count)
         if n_train < len(points):
             sites = Sites.from_rows(points, residuals)

@@ -27,7 +27,7 @@ def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance)
     """Use pairs of neighbours for the short distances, and random pairs for the long ones."""
     n, random = len(points), np.random.default_rng(0)
     rows = random.permutation(n)[:ROWS_FOR_NEAR_PAIRS]
-    near = Tree(points, np.zeros(n)).nearest(points[rows], min(NEAREST, n), before=1)
+    near = Tree.unordered(points).nearest(points[rows], min(NEAREST, n))
     pairs = random.integers(n, size=(2, min(RANDOM_PAIRS, n * n // 2)))
     first, second = np.hstack([[np.repeat(rows, near.shape[1]), near.ravel()], pairs])
     offsets = points[first] - points[second]

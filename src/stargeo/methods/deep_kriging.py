@@ -1,4 +1,4 @@
-"""The added-features baseline: DeepKriging (Chen, Li, Reich and Sun), a network on spatial bases."""
+"""The added-features baseline, DeepKriging (Chen, Li, Reich and Sun)."""
 
 from dataclasses import dataclass, replace
 

@@ -19,9 +19,10 @@ class KrigedMethod(Method):
     """A mean function plus an NNGP. A subclass fits the mean, and supplies `means`."""
 
     tasks = ("regression",)
+    reports = ("stargeo.reporting.gp_plots.write",)
 
     neighbours: int
-    kriging_neighbours: int
+    kriging_neighbours: int | str
     covariance: str
     terms: int | str
     anisotropy: bool | str
@@ -30,7 +31,9 @@ class KrigedMethod(Method):
     def __post_init__(self) -> None:
         family = Family(*map(_unless_auto, (self.covariance, self.anisotropy, self.terms)))
         linear = self.trend == "linear" or (self.trend == "auto" and not self.setup.n_features)
-        settings = EffectSettings(self.neighbours, self.kriging_neighbours, family, linear)
+        settings = EffectSettings(
+            self.neighbours, _unless_auto(self.kriging_neighbours), family, linear
+        )
         self.effect = SpatialEffect(self.setup.space, settings)
 
     @abstractmethod
@@ -64,7 +67,8 @@ class KrigedMethod(Method):
         return self._held_out
 
     def summary(self) -> State:
-        return {"covariance": self.effect.summary(self.setup.scaling.target_scale)}
+        covariance = self.effect.summary(self.setup.scaling.target_scale)
+        return {"covariance": covariance, "kriging_neighbours": self.effect.predictor.count}
 
 
 def _prediction(estimate: Estimate) -> Prediction:
