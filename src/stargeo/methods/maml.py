@@ -1,0 +1,194 @@
+"""MAML: weights from which a few gradient steps fit any part of the area, or a new one."""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import tqdm
+
+from stargeo.data.samples import Samples
+from stargeo.errors import StargeoError
+from stargeo.methods.base import Base
+from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.meta_learning import Batch, Learner
+from stargeo.methods.zones import Zones
+from stargeo.training import History
+
+INNER_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # tried when none is set
+CHECK_EVERY = 25  # meta-steps
+MOST_CHECKED = 512  # validation rows of a task
+MOST_SUPPORT = 8192  # rows in the inner steps that give a final network
+FEWEST_ROWS = 8  # in a task
+LONGEST_GRADIENT = 1.0  # Second derivatives of deep, narrow networks spike now and then.
+
+
+@dataclass
+class Maml(Method):
+    """Meta-trains from the fitted base network, on tasks that are clusters of locations.
+
+    In its own area each task's adapted weights predict that task's zone.
+    """
+
+    label = "MAML"
+
+    n_tasks: int
+    second_order: bool
+    inner_steps: int
+    inner_rate: float | None
+    shots: int
+    meta_steps: int
+    meta_batch: int
+    meta_rate: float
+
+    def __post_init__(self) -> None:
+        self.base = Base(self.setup)
+        self.shared = Base(self.setup)  # the meta-learned weights, or after `adapt` the tuned ones
+        self.zones = Zones(self.setup)
+        self.rate = self.inner_rate or INNER_RATES[0]
+
+    def fit(self, train: Samples, val: Samples) -> None:
+        self.setup.fit_stage(self.base, train, val)
+        self.shared.restore(self.base.state())
+        self.zones.make_clusters(train, min(self.n_tasks, max(len(train) // (4 * FEWEST_ROWS), 1)))
+        tasks = {
+            zone: rows
+            for zone, rows in enumerate(self.zones.rows(train))
+            if len(rows) >= min(FEWEST_ROWS, len(train))
+        }
+        random = np.random.default_rng(self.setup.seed)
+        learner = self._learner()
+        checks = self._checks(train, val, tasks, random)
+        if self.inner_rate is None:
+            self.rate = min(INNER_RATES, key=lambda r: _score(replace(learner, rate=r), checks))
+            learner = replace(learner, rate=self.rate)
+        self._meta_train(learner, train, list(tasks.values()), checks, random)
+        self.shared.network.load_state_dict(learner.network.state_dict())
+        self.zones.networks = {
+            zone: self._stepped(learner, train, rows) for zone, rows in tasks.items()
+        }
+
+    def adapt(self, train: Samples, val: Samples) -> None:
+        """Take the inner steps on a new region's rows, then fine-tune as the base model does."""
+        self.base.adapt(train, val)
+        self.zones = Zones(self.setup)
+        if len(train):
+            self.shared.network = self._stepped(self._learner(), train, np.arange(len(train)))
+            self.shared.adapt(train, val)
+            self.curves[self.label] = self.shared.curves[self.shared.label]
+
+    def predict(self, samples: Samples) -> Prediction:
+        return Prediction(self.zones.outputs(samples, self.shared.network))
+
+    def stages(self) -> list[Method]:
+        return [self.base, self]
+
+    def summary(self) -> State:
+        return {"inner_rate": self.rate}
+
+    def state(self) -> State:
+        parts = {name: getattr(self, name).state() for name in ("base", "shared", "zones")}
+        return parts | {"rate": self.rate}
+
+    def restore(self, state: State) -> None:
+        for name in ("base", "shared", "zones"):
+            getattr(self, name).restore(state[name])
+        self.rate = state["rate"]
+
+    def _learner(self) -> Learner:
+        network = copy.deepcopy(self.shared.network).to(self.setup.training.device).eval()
+        criterion = functional.cross_entropy if self.setup.task == "classification" else _squared
+        return Learner(network, criterion, self.inner_steps, self.rate)
+
+    def _batch(self, samples: Samples, rows: np.ndarray) -> Batch:
+        device = self.setup.training.device
+        features, target = samples.features[rows], samples.target[rows]
+        return torch.from_numpy(features).to(device), torch.from_numpy(target).to(device)
+
+    def _checks(
+        self,
+        train: Samples,
+        val: Samples,
+        tasks: dict[int, np.ndarray],
+        random: np.random.Generator,
+    ) -> list[tuple[Batch, Batch]]:
+        """Return fixed episodes: a task's training rows as support, its validation rows as query."""
+        val_rows = self.zones.rows(val)
+        pairs = [(rows, val_rows[zone]) for zone, rows in tasks.items() if len(val_rows[zone])]
+        return [
+            (
+                self._batch(train, _draw(support, self.shots, random)),
+                self._batch(val, _draw(query, MOST_CHECKED, random)),
+            )
+            for support, query in pairs or [(np.arange(len(train)), np.arange(len(val)))]
+        ]
+
+    def _meta_train(
+        self,
+        learner: Learner,
+        train: Samples,
+        tasks: list[np.ndarray],
+        checks: list[tuple[Batch, Batch]],
+        random: np.random.Generator,
+    ) -> None:
+        """Run the outer loop, and end with the weights that adapted best on validation rows."""
+        network = learner.network
+        optimiser = torch.optim.Adam(learner.weights().values(), self.meta_rate, foreach=True)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.meta_steps)
+        sizes = np.array([len(rows) for rows in tasks])
+        best_score, best_weights = _score(learner, checks), copy.deepcopy(network.state_dict())
+        curve = self.curves[self.label] = History()
+        losses = []
+        for step in tqdm(range(1, self.meta_steps + 1), self.label, leave=False, disable=None):
+            optimiser.zero_grad()
+            for task in random.choice(len(tasks), self.meta_batch, p=sizes / sizes.sum()):
+                halves = np.array_split(_draw(tasks[task], 2 * self.shots, random), 2)
+                support, query = (self._batch(train, rows) for rows in halves)
+                loss = learner.meta_loss(support, query, self.second_order)
+                (loss / self.meta_batch).backward()
+                losses.append(loss.detach())
+            if not nn.utils.clip_grad_norm_(network.parameters(), LONGEST_GRADIENT).isfinite():
+                optimiser.zero_grad()  # With no gradients the step changes nothing.
+            optimiser.step()
+            schedule.step()
+            if step % CHECK_EVERY == 0 or step == self.meta_steps:
+                score, train_loss = _score(learner, checks), torch.stack(losses).mean().item()
+                losses.clear()
+                if math.isfinite(score + train_loss):
+                    curve.epoch.append(step * self.meta_batch * 2 * self.shots / len(train))
+                    curve.train_loss.append(train_loss)
+                    curve.val_loss.append(score)
+                if score < best_score:
+                    best_score, best_weights = score, copy.deepcopy(network.state_dict())
+        if not math.isfinite(best_score):
+            raise StargeoError("the loss of MAML turned NaN: lower method.inner_rate")
+        network.load_state_dict(best_weights)
+
+    def _stepped(self, learner: Learner, samples: Samples, rows: np.ndarray) -> nn.Module:
+        """Return the network after the inner steps, or before them if they overshoot."""
+        random = np.random.default_rng(self.setup.seed)
+        support = self._batch(samples, _draw(rows, MOST_SUPPORT, random))
+        weights = learner.adapted(support)
+        network = copy.deepcopy(self.shared.network)
+        with torch.no_grad():
+            if learner.loss(weights, support) < learner.loss(learner.weights(), support):
+                network.load_state_dict(weights, strict=False)
+        return network
+
+
+def _squared(outputs: Tensor, target: Tensor) -> Tensor:
+    return functional.mse_loss(outputs.view(-1), target)
+
+
+def _draw(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    return random.choice(rows, min(count, len(rows)), replace=False)
+
+
+def _score(learner: Learner, episodes: list[tuple[Batch, Batch]]) -> float:
+    """Return the mean loss of the query rows after adaptation, or infinity if it diverged."""
+    losses = [learner.meta_loss(support, query).item() for support, query in episodes]
+    mean = float(np.average(losses, weights=[len(query[1]) for _, query in episodes]))
+    return mean if math.isfinite(mean) else math.inf

@@ -1,0 +1,74 @@
+"""Zones that are fixed before training, each with a network of its own. SVANN and MAML use them."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.spatial import KDTree
+from torch import nn
+
+from stargeo.data.samples import Samples
+from stargeo.methods.interface import Setup, State
+from stargeo.models.building import load_weights, weights_of
+from stargeo.training import forward
+
+MOST_CLUSTERED = 20_000  # rows; more would not move the centres
+NUDGE = np.array([1e-9, 3e-9])  # of the extent
+
+
+@dataclass
+class Zones:
+    """Each place belongs to the nearest centre."""
+
+    setup: Setup
+    centres: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))  # planar
+    networks: dict[int, nn.Module] = field(default_factory=dict)  # of the zones that have one
+
+    def make_quadrants(self, samples: Samples) -> None:
+        """Cut the samples' bounding box into four equal parts."""
+        points = self.setup.space.planar(samples.coords)
+        shares = np.array([[1, 1], [3, 1], [1, 3], [3, 3]]) / 4
+        self.centres = np.unique(points.min(axis=0) + shares * np.ptp(points, axis=0), axis=0)
+
+    def make_clusters(self, samples: Samples, count: int) -> None:
+        """Cluster the samples' locations by k-means."""
+        random = np.random.default_rng(self.setup.seed)
+        rows = random.permutation(len(samples))[:MOST_CLUSTERED]
+        points = self.setup.space.planar(samples.coords[rows])
+        count = min(count, len(np.unique(points, axis=0)))
+        with warnings.catch_warnings(action="ignore"):  # An empty cluster does no harm.
+            self.centres, _ = kmeans2(points, count, 20, minit="++", seed=random)
+
+    def rows(self, samples: Samples) -> list[np.ndarray]:
+        """Return the rows in each zone."""
+        points = _untied(self.setup.space.planar(samples.coords), self.centres)
+        _, zone = KDTree(self.centres).query(points)
+        ends = np.cumsum(np.bincount(zone, minlength=len(self.centres)))
+        return np.split(np.argsort(zone, kind="stable"), ends[:-1])
+
+    def outputs(self, samples: Samples, default: nn.Module) -> np.ndarray:
+        """Run each row through its zone's network, or `default` where there is none."""
+        outputs = np.empty((len(samples), self.setup.n_outputs), np.float32)
+        for zone, rows in enumerate(self.rows(samples)):
+            if len(rows):
+                network = self.networks.get(zone, default)
+                outputs[rows] = forward(network, samples.features, self.setup.training, rows)
+        return outputs
+
+    def state(self) -> State:
+        """Return all that `restore` needs."""
+        networks = {str(zone): weights_of(network) for zone, network in self.networks.items()}
+        return {"centres": self.centres, "networks": networks}
+
+    def restore(self, state: State) -> None:
+        """Undo `state`."""
+        self.centres = state["centres"]
+        self.networks = {int(zone): self.setup.new_network() for zone in state["networks"]}
+        for zone, network in self.networks.items():
+            load_weights(network, state["networks"][str(zone)])
+
+
+def _untied(points: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Move points off borders, where rounding, and so the units, would decide their zone."""
+    return points + NUDGE * np.ptp(reference, axis=0).max()

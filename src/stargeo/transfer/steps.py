@@ -1,0 +1,118 @@
+"""A transfer run: train in A or open a saved run, adapt with a share of B, test on the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stargeo import targets
+from stargeo.config import Config
+from stargeo.data.dataset import Dataset
+from stargeo.data.splits import Role
+from stargeo.errors import StargeoError
+from stargeo.fitted import FittedModel
+from stargeo.methods.interface import Method
+from stargeo.saving import load
+from stargeo.transfer.matching import matched
+from stargeo.transfer.regions import dataset_config, halves
+from stargeo.trial import Log, Trial, describe, labelled, load_dataset, prepare, read_features
+
+
+def transfer(
+    config: Config,
+    log: Log,
+    data: Dataset | None,
+    *,
+    to: dict[str, Any] | None,
+    half: str | None,
+    run: str | None,
+    trust: str | list[str] | None,
+    share: float,
+    val: float,
+    seed: int,
+    fit_stage: Callable[..., None] | None = None,
+) -> Trial:
+    """Return the adapted model with region B. configs/transfer/region.yaml explains the keys."""
+    if (to and half) or not (to or half or run):
+        raise StargeoError(
+            "transfer needs one region B: set transfer.to={path:b.csv} or transfer.half=east, "
+            "or adapt a saved run to `dataset` with transfer.run=FOLDER"
+        )
+    with log.timing("load"):
+        if run:
+            source = load(run, config["device"], trust or ())
+            config.update({key: source.recipe[key] for key in ("method", "model")})  # for run.json
+        _require_adaptable(config["method"]["_target_"])
+        region_a, region_b = _regions(config, data, to, half, with_a=not run)
+        if region_a:
+            roles = targets.call(config["split"], region_a)
+            log.say(describe(region_a, roles))
+            extras = {"fit_stage": fit_stage} if fit_stage else {}
+            first = prepare(config, region_a, roles, **extras)
+            source, inputs = first.model, region_a.files
+        else:
+            inputs = sorted(Path(str(run)).expanduser().glob("model/*"))
+        # B is read before the long fit, so that a mismatch shows at once.
+        trial = _prepare_b(config, source, region_b, _draw(region_b, share, val, seed))
+        trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))
+        log.say(describe(trial.data, trial.roles))
+    with log.timing("fit"):
+        if region_a:
+            source.method.setup.fit_stage(source.method, first.train, first.val)
+        # By way of its state, so that a stage which other runs share stays as it was.
+        trial.model.method.restore(source.method.state())
+        trial.model.method.adapt(trial.train, trial.val)
+    return trial
+
+
+def _require_adaptable(target: str) -> None:
+    kind: Any = targets.locate(target)
+    if kind.adapt is Method.adapt:
+        raise StargeoError(
+            f"{kind.label} cannot be carried to another region: use method=base, star_m or maml"
+        )
+
+
+def _regions(
+    config: Config, data: Dataset | None, to: dict[str, Any] | None, half: str | None, with_a: bool
+) -> tuple[Dataset | None, Dataset]:
+    if to:
+        section = dataset_config(config["dataset"], to)
+        if with_a and data is None and section == config["dataset"]:
+            raise StargeoError("transfer.to changes nothing, so B would be A: give B's own keys")
+        region_b = targets.call(section, split_columns=[])
+        return (data or load_dataset(config)) if with_a else None, region_b
+    whole = data or load_dataset(config)
+    region_a, region_b = halves(whole, half) if half else (None, whole)
+    return region_a if with_a else None, region_b
+
+
+def _draw(data: Dataset, share: float, val: float, seed: int) -> np.ndarray:
+    """Choose the rows to adapt with. Under one seed, a larger share holds every smaller one."""
+    n_rows = len(data.target)
+    n_used = min(max(round(share * n_rows), share > 0), n_rows - 1)
+    used = np.random.default_rng(seed).permutation(n_rows)[:n_used]
+    roles = np.full(n_rows, Role.TEST, np.uint8)
+    roles[used] = Role.TRAIN
+    roles[used[: int(val * n_used)]] = Role.VAL
+    return roles
+
+
+def _prepare_b(config: Config, source: FittedModel, data: Dataset, roles: np.ndarray) -> Trial:
+    """Return a model for B that awaits the source's state. It keeps A's preprocessing."""
+    data, schema = matched(data, source)
+    simulated = data.simulated or source.schema.simulated
+    name = f"{source.schema.name} to {data.name}"
+    data = replace(data, name=name, simulated=simulated)
+    schema = replace(schema, name=name, simulated=simulated)
+    if schema.classes:  # Nothing can be learnt from a class that has no output.
+        roles[(data.target >= len(schema.classes.names)) & (roles != Role.TEST)] = Role.UNUSED
+    model = FittedModel.untrained(schema, source.preprocessor, config, config["device"])
+    parts = [Role.TRAIN, Role.VAL]
+    train, val = (
+        labelled(model, data, raw, np.flatnonzero(roles == role))
+        for role, raw in zip(parts, read_features(data, roles, parts), strict=True)
+    )
+    return Trial(data, roles, model, train, val)
