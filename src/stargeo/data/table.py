@@ -1,7 +1,6 @@
 """`dataset=table`: a user's own table, read for training or for prediction."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from stargeo.data.feature_columns import FeatureReader, matching, read_feature, 
 from stargeo.data.layout import TableLayout, columns_named, find_column, listed, natural
 from stargeo.data.locations import USUAL_NAMES, geometry_column, locate
 from stargeo.data.samples import Task
-from stargeo.data.table_files import check_size, column_names, companions, read_table
+from stargeo.data.table_files import check_size, column_names, companions, naming, read_table
 from stargeo.data.targets import encode_classes, read_target
 from stargeo.errors import StargeoError, suggest
 from stargeo.space import Space
@@ -56,7 +55,7 @@ def load(
     path = Path(path).expanduser()
     wanted = [target, *(coords or USUAL_NAMES), *_as_list(features)]
     frame = read_table(path, wanted, layer and str(layer), encoding)
-    with _naming(path):
+    with naming(path):
         data = from_frame(
             frame,
             name=path.name,
@@ -186,7 +185,7 @@ def read_for_prediction(
         path = Path(source).expanduser()
         wanted = [*layout.features, *(coords or layout.coords or USUAL_NAMES)]
         frame = read_table(path, wanted, layer, encoding or layout.encoding)
-        with _naming(path):
+        with naming(path):
             return read_for_prediction(frame, layout, space, crs, coords)
     frame = _with_plain_labels(source)
     _require_features(frame, layout)
@@ -261,12 +260,3 @@ def _as_list(values: Any) -> list[Any]:
     if values is None:
         return []
     return [values] if np.isscalar(values) else list(values)
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
-    try:
-        yield
-    except StargeoError as error:
-        raise StargeoError(f"{path}: {error}") from error

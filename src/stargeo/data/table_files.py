@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,16 @@ TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\s*:?\s*", re.IGNORECASE)
 
 
 def read_table(
-    path: Path, wanted: Sequence[str], layer: str | None = None, encoding: str = "utf-8"
+    path: Path,
+    wanted: Sequence[str],
+    layer: str | None = None,
+    encoding: str = "utf-8",
+    skip_others: bool = False,
 ) -> pd.DataFrame:
-    """Read a file. Its header is the row, on any sheet, that has most of the `wanted` names."""
+    """Read a file. Its header is the row, on any sheet, that has most of the `wanted` names.
+
+    `skip_others` saves the memory of the other columns of a CSV or Parquet file.
+    """
     if not path.is_file():
         raise StargeoError(f"{path} is not a file: check the path")
     if not path.stat().st_size:
@@ -39,11 +47,11 @@ def read_table(
     suffix, names = path.suffix.lower(), {fold(name) for name in wanted}
     try:
         if suffix in TEXT:
-            return _tidy(_read_text(path, names, encoding))
+            return _tidy(_read_text(path, names, encoding, skip_others))
         if suffix in EXCEL:
             return _tidy(_read_workbook(path, names, layer))
         if suffix in PARQUET:
-            return _read_parquet(path)
+            return _read_parquet(path, names if skip_others else None)
         if suffix in VECTOR:
             return _read_vector(path, layer)
     except (OSError, ValueError, LookupError, RuntimeError, SyntaxError, BadZipFile) as error:
@@ -66,6 +74,15 @@ def companions(path: Path) -> list[Path]:
     """Return every file that reading `path` depends on."""
     parts = (".dbf", ".shx", ".prj", ".cpg") if path.suffix.lower() == ".shp" else ()
     return [path, *filter(Path.exists, map(path.with_suffix, parts))]
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before any complaint about its content."""
+    try:
+        yield
+    except StargeoError as error:
+        raise StargeoError(f"{path}: {error}") from error
 
 
 def check_size(n_rows: int, n_columns: int, source: object) -> None:
@@ -92,7 +109,7 @@ def _header_score(row: Iterable[object], wanted: set[str]) -> tuple[int, int]:
     return len(cells & wanted), sum(cell[:1].isalpha() for cell in cells)
 
 
-def _read_text(path: Path, wanted: set[str], encoding: str) -> pd.DataFrame:
+def _read_text(path: Path, wanted: set[str], encoding: str, skip_others: bool) -> pd.DataFrame:
     with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
         top = [line.removeprefix("\ufeff") for line in islice(file, HEADER_WITHIN)]
     try:
@@ -104,6 +121,7 @@ def _read_text(path: Path, wanted: set[str], encoding: str) -> pd.DataFrame:
     names = column_names(header, path)
     if line == len(top) < HEADER_WITHIN:
         return pd.DataFrame(columns=names)
+    kept = [name for name in names if not skip_others or fold(name) in wanted]
     uneven = []
 
     def skip_if_blank(row: Any) -> str:
@@ -127,13 +145,14 @@ def _read_text(path: Path, wanted: set[str], encoding: str) -> pd.DataFrame:
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
+                include_columns=kept,
                 null_values=[""],
                 strings_can_be_null=True,
             ),
         )
         for batch in reader:
             n_rows += len(batch)
-            check_size(n_rows, len(names), path)
+            check_size(n_rows, batch.num_columns, path)
             batches.append(batch)
     except pa.ArrowInvalid as error:
         if not uneven:
@@ -166,17 +185,20 @@ def _read_workbook(path: Path, wanted: set[str], layer: str | None) -> pd.DataFr
     return cells.iloc[line + 1 :].set_axis(names, axis=1).infer_objects()
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path, only: set[str] | None) -> pd.DataFrame:
     from pyarrow import parquet
 
     about = parquet.read_metadata(path)
-    check_size(about.num_rows, about.num_columns, path)
+    kept = [name for name in about.schema.names if fold(name) in only] if only else None
+    check_size(about.num_rows, len(kept) if kept else about.num_columns, path)
     if b"geo" in (about.metadata or {}):
         import geopandas
 
         return geopandas.read_parquet(path)
     # Whole numbers with gaps would turn into floats, which spoils long IDs.
-    return parquet.read_table(path).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return parquet.read_table(path, columns=kept).to_pandas(
+        types_mapper={pa.int64(): pd.Int64Dtype()}.get
+    )
 
 
 def _read_vector(path: Path, layer: str | None) -> pd.DataFrame:
