@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,7 @@ from stargeo.errors import StargeoError
 from stargeo.files import publish, read_json
 
 MARKER = "metrics.json"
+STAGES = ".stages"  # fitted stages: of a run until it is finished, and of a sweep for good
 
 
 def is_finished(folder: Path) -> bool:
@@ -18,31 +20,60 @@ def is_finished(folder: Path) -> bool:
     return (folder / MARKER).is_file()
 
 
+def new_folder(suffix: str = "") -> Path:
+    """Name a folder under outputs/ that nothing else has, as configs/runner/default.yaml does."""
+    return Path(datetime.now().strftime("outputs/%Y-%m-%d/%H-%M-%S-%f") + suffix)
+
+
+@contextmanager
+def provisional(folder: Path) -> Iterator[None]:
+    """Make the folder, and afterwards remove what was made if it is empty, as after a refusal."""
+    if folder.is_file():
+        raise StargeoError(f"{folder} is a file: choose a folder for the results")
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for path in missing:
+                path.rmdir()
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep every other run and sweep out of the folder."""
+    with provisional(folder):
+        lock = FileLock(folder / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StargeoError(f"another run is writing to {folder}: choose another") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+
+
 @contextmanager
 def run_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` only if the block succeeds."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise StargeoError(f"another run is writing to {folder}: choose another folder") from None
-    scratch = folder / ".partial"
-    try:
+    with claimed(folder):
         if is_finished(folder) and not overwrite:
             raise StargeoError(
                 f"{folder} holds a finished run: choose another folder, or add overwrite=true"
             )
+        scratch = folder / ".partial"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
-        yield scratch
-        _make_way(folder, scratch, overwrite)
-        publish(scratch, folder, last=MARKER)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
+        try:
+            yield scratch
+            _make_way(folder, scratch, overwrite)
+            publish(scratch, folder, last=MARKER)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _make_way(folder: Path, scratch: Path, overwrite: bool) -> None:

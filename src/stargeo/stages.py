@@ -1,0 +1,108 @@
+"""Fitted stages on disk: what a sweep's jobs share, and what an interrupted run goes on from."""
+
+import random
+import shutil
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from safetensors import SafetensorError
+
+from stargeo.data.samples import Samples
+from stargeo.files import atomic
+from stargeo.fingerprints import Opaque, code_digest, digest, sources_digest
+from stargeo.methods.interface import Method, Prediction, State
+from stargeo.models.building import seeded
+from stargeo.saving import read_state, write_state
+from stargeo.training import History
+
+
+class StageStore:
+    """A folder with a subfolder per stage, named by all that the stage depends on."""
+
+    def __init__(self, folder: Path, say: Callable[[str], object]) -> None:
+        self.folder, self.say = folder, say
+        self.reused: list[str] = []  # labels of the stages that were not fitted again
+        self._digests: dict[int, tuple[weakref.ref[Samples], str]] = {}
+
+    def fit_stage(self, method: Method, train: Samples, val: Samples) -> None:
+        """Fit a newly built method, or restore it if the same fit has been done before."""
+        try:
+            home = self.folder / self._key(method, train, val)
+        except Opaque:
+            return _fit(method, train, val)
+        home.mkdir(parents=True, exist_ok=True)
+        # A job that needs a stage which another is fitting waits for it.
+        with FileLock(home / "lock"):
+            try:
+                kept = read_state(home / "fitted")
+            except (OSError, ValueError, SafetensorError):
+                for unfinished in home.glob(".partial-*"):
+                    shutil.rmtree(unfinished)
+                _fit(method, train, val)
+                with atomic(home / "fitted") as scratch:
+                    write_state(_snapshot(method, val), scratch)
+            else:
+                _restore(method, kept)
+                self.reused.append(method.label)
+                self.say(f"  {method.label}: already fitted, so reused")
+
+    def _key(self, method: Method, train: Samples, val: Samples) -> str:
+        setup = replace(method.setup, fit_stage=_fit)
+        # The network's section of the config is bound to the function that builds it.
+        named = {"method": method.settings(), "model": list(getattr(setup.model, "args", ()))}
+        rows = self._digest(train), self._digest(val)
+        parts = type(method), method.settings(), setup, rows, sources_digest(named), code_digest()
+        return digest(*parts)[:32]
+
+    def _digest(self, samples: Samples) -> str:
+        """Read the arrays once, though each stage of a method is given them."""
+        known = self._digests.get(id(samples))
+        if known is None or known[0]() is not samples:
+            known = self._digests[id(samples)] = weakref.ref(samples), digest(samples)
+        return known[1]
+
+
+@contextmanager
+def own_random_streams(seed: int) -> Iterator[None]:
+    """Seed the global generators that users' code may draw from, and put them back afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        with seeded(seed):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _fit(method: Method, train: Samples, val: Samples) -> None:
+    # What follows a stage must not be able to tell whether it was fitted or restored.
+    with own_random_streams(method.setup.seed):
+        method.fit(train, val)
+
+
+def _snapshot(method: Method, val: Samples) -> State:
+    """Return the method's state, and what a run needs of a fit that a saved model leaves out."""
+    parts = []
+    for stage in [*method.stages(), method]:
+        part: State = {"curves": {name: asdict(curve) for name, curve in stage.curves.items()}}
+        if len(val) and type(stage).held_out is not Method.held_out:
+            part["held_out"] = vars(stage.held_out(val))
+        parts.append(part)
+    return {"state": method.state(), "parts": parts}
+
+
+def _restore(method: Method, snapshot: State) -> None:
+    method.restore(snapshot["state"])
+    stages: list[Any] = [*method.stages(), method]
+    for stage, part in zip(stages, snapshot["parts"], strict=True):
+        stage.curves = {name: History(**curve) for name, curve in part["curves"].items()}
+        if "held_out" in part:
+            stage.held_out = lambda val, kept=part["held_out"]: Prediction(**kept)
