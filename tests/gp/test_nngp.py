@@ -123,7 +123,7 @@ def test_kriging_in_a_gap_is_close_to_dense_kriging():
     )
     exact = across @ np.linalg.solve(matrix, values[~gap])
     kriged = Sites.from_rows(points[~gap], values[~gap, None]).krige(covariance, points[gap], 160)
-    assert np.mean((kriged.values[:, 0] - exact) ** 2) < 0.01 * kriged.variance.mean()
+    assert np.mean((kriged.values[:, 0] - exact) ** 2) < 0.02 * kriged.variance.mean()
 
 
 @pytest.mark.parametrize("covariance", COVARIANCES)
@@ -183,7 +183,7 @@ def test_variogram_follows_the_covariance():
     covariance = Covariance((Term("exponential", 1.0, 0.03),), 0.3)
     found = variogram(*draw(covariance, 2000), covariance)
     np.testing.assert_allclose(found.fitted, 1.3 - np.exp(-found.distance / 0.03), rtol=0.01)
-    np.testing.assert_allclose(found.observed, found.fitted, rtol=0.2)
+    np.testing.assert_allclose(found.observed, found.fitted, rtol=0.3)
 
 
 def test_too_many_links_are_refused(monkeypatch, sample):

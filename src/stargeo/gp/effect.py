@@ -60,6 +60,7 @@ class SpatialEffect:
 
     covariance: Covariance  # between `points`
     predictor: Predictor
+    held_out: Estimate  # of the validation rows, from the training rows alone
 
     def __init__(self, space: Space, settings: EffectSettings) -> None:
         self.space, self.settings = space, settings
@@ -112,10 +113,10 @@ class SpatialEffect:
         points = self._nngp.points
         count = self.settings.kriging_neighbours if self.covariance.terms else 0
         means = self._means(points, mean, plain)
-        self.predictor, held_out = Predictor.fit(
+        self.predictor, self.held_out = Predictor.fit(
             self.covariance, count, points, target, means, self._n_train
         )
-        return held_out
+        return self.held_out
 
     def predict(
         self, coords: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
@@ -143,15 +144,19 @@ class SpatialEffect:
         return {"terms": terms, "nugget": covariance.nugget, "distance_unit": self.space.unit}
 
     def state(self) -> dict[str, Any]:
-        """Return all that `predict` and `summary` need, as JSON values and arrays."""
-        predictor = self.predictor.state()
-        return {"frame": asdict(self.frame), "trend": asdict(self.trend), "predictor": predictor}
+        """Return the fitted effect, without its graph, as JSON values and arrays."""
+        return {
+            "frame": asdict(self.frame),
+            "trend": asdict(self.trend),
+            "predictor": self.predictor.state(),
+            "held_out": asdict(self.held_out),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Undo `state`."""
         self.frame, self.trend = Frame(**state["frame"]), Trend(**state["trend"])
         self.predictor = Predictor.from_state(state["predictor"])
-        self.covariance = self.predictor.covariance
+        self.covariance, self.held_out = self.predictor.covariance, Estimate(**state["held_out"])
 
     def _local(self, coords: np.ndarray) -> np.ndarray:
         """On the globe, turn the 3-D points to face the centre: distances stay chords."""

@@ -107,7 +107,7 @@ class Predictor:
         change = _change(self.in_gls, means, kriged)
         value = means[:, 1] + self.in_kriging.at(kriged.variance) * change
         sd = np.sqrt(kriged.variance) * self.widening.at(_signs(value, means, kriged))
-        return Estimate(value, means[:, 0], sd)
+        return Estimate(value, means[:, 0].copy(), sd)
 
 
 def _change(in_gls: Trust, means: np.ndarray, kriged: Kriged) -> np.ndarray:

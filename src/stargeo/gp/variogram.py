@@ -9,9 +9,9 @@ from stargeo.gp.neighbours import Tree
 
 BINS = 20
 LEAST_PAIRS = 20
-NEAREST = 12
-ROWS_FOR_NEAR_PAIRS = 20_000
-RANDOM_PAIRS = 400_000
+NEAREST = 16
+MOST_ROWS = 10_000  # of one sample that are paired with their neighbours
+ALL_PAIRS = 400  # rows in the last sample
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,16 @@ class Variogram:
 
 
 def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance) -> Variogram:
-    """Use pairs of neighbours for the short distances, and random pairs for the long ones."""
-    n, random = len(points), np.random.default_rng(0)
-    rows = random.permutation(n)[:ROWS_FOR_NEAR_PAIRS]
-    near = Tree.unordered(points).nearest(points[rows], min(NEAREST, n))
-    pairs = random.integers(n, size=(2, min(RANDOM_PAIRS, n * n // 2)))
-    first, second = np.hstack([[np.repeat(rows, near.shape[1]), near.ravel()], pairs])
+    """Pair neighbours within ever smaller random samples, so that every scale has its pairs."""
+    shuffled = np.random.default_rng(0).permutation(len(points))
+    pairs, size = [], len(points)
+    while size:
+        sample, rows = shuffled[:size], shuffled[: min(size, MOST_ROWS)]
+        count = size if size <= ALL_PAIRS else NEAREST
+        near = sample[Tree.unordered(points[sample]).nearest(points[rows], count)]
+        pairs.append([np.repeat(rows, count), near.ravel()])
+        size = max(size // 4, ALL_PAIRS) if size > ALL_PAIRS else 0
+    first, second = np.hstack(pairs)
     offsets = points[first] - points[second]
     distance = np.linalg.norm(offsets, axis=1)
     # Pairs farther apart than this all come from the edges of the area.

@@ -58,13 +58,13 @@ class KrigedMethod(Method):
 
     def condition(self, rows: Samples) -> None:
         """End a fit: calibrate on the validation rows, then krige from all rows."""
-        self._held_out = _prediction(self.effect.condition(rows.target, *self.means(rows)))
+        self.effect.condition(rows.target, *self.means(rows))
 
     def predict(self, samples: Samples) -> Prediction:
         return _prediction(self.effect.predict(samples.coords, *self.means(samples)))
 
     def held_out(self, val: Samples) -> Prediction:
-        return self._held_out
+        return _prediction(self.effect.held_out)
 
     def summary(self) -> State:
         covariance = self.effect.summary(self.setup.scaling.target_scale)

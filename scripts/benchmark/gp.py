@@ -1,0 +1,171 @@
+"""NN-GLS beside geospaNN and GPBoost, which scripts/setup_peers.sh installs."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
+
+import stargeo
+from stargeo.data.splits import Role
+from stargeo.gp.effect import EffectSettings, SpatialEffect
+from stargeo.gp.estimation import Family
+from stargeo.runner import Run
+from stargeo.trial import Trial, load_dataset
+
+SCRIPTS = Path(__file__).resolve().parents[1]
+PEERS = Path(os.environ.get("STARGEO_PEERS_PYTHON", SCRIPTS.parent / ".venv-peers/bin/python"))
+NO_PEERS = "not run: see scripts/setup_peers.sh"
+# A child's peak memory starts from its parent's, so a small process stands between.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+Row = tuple[str, str, str]  # the work, our result, and the comparison
+
+
+def run(data: Path | None) -> str:
+    """Return the table. Without the real data or the peers, their rows say so."""
+    _run("dataset.size=500")  # compiles, or loads what was compiled
+    rows = [*ten_thousand(), *covariance_fit(), *million(), *modis(data), *far_from_the_data()]
+    lines = [("Work", "stargeo", "Beside it"), ("---",) * 3, *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def ten_thousand() -> list[Row]:
+    """The default simulation, on the same rows for all."""
+    ours = _run()
+    trial, scores = ours.outcome.trial, ours.metrics["test"]
+    seconds = ours.metrics["seconds"]["fit"] + ours.metrics["seconds"]["predict"]
+    best = true_model_rmse(trial)
+    result = f"{seconds:.2f} s, {_scores(scores)}, mean error {scores['mean_error_variance']:.4f}"
+    ceiling = f"the true model: RMSE {best:.4f}; ours is {scores['rmse'] / best:.3f} times that"
+    rows = [("10,000 simulated points, fit and predict", result, ceiling)]
+    data, arrays = trial.data, {}
+    for role in Role.TRAIN, Role.VAL, Role.TEST:
+        columns = {"x": data.features.to_numpy(), "y": data.target, "coords": data.coords}
+        arrays |= {f"{role.name.lower()}_{k}": v[trial.rows(role)] for k, v in columns.items()}
+    for name, job in ("geospaNN", "geospann"), ("GPBoost trees", "gpboost_trees"):
+        beside = NO_PEERS
+        if peer := _peer(job, arrays):
+            rmse = _rmse(peer["prediction"] - arrays["test_y"])
+            error = np.var(peer["mean"] - data.true_mean[trial.rows(Role.TEST)])
+            beside = f"{_slower(peer, seconds)}, RMSE {rmse:.4f}, mean error {error:.4f}"
+        rows.append(("", "", f"{name}: {beside}"))
+    return rows
+
+
+def true_model_rmse(trial: Trial) -> float:
+    """Dense kriging with the true mean and covariance, from training and validation rows."""
+    truth, data = stargeo.compose("dataset=sim_gp")["dataset"], trial.data
+    test, residuals = trial.roles == Role.TEST, data.target - data.true_mean
+    matrix = truth["variance"] * np.exp(-cdist(data.coords, data.coords[~test]) / truth["range"])
+    known = matrix[~test]
+    known[np.diag_indices_from(known)] += truth["nugget"]
+    weights = cho_solve(cho_factor(known, overwrite_a=True), residuals[~test])
+    return _rmse(residuals[test] - matrix[test] @ weights)
+
+
+def covariance_fit() -> list[Row]:
+    """Ordering, neighbours and maximum likelihood, for residuals from the true mean."""
+    data = load_dataset(stargeo.compose("dataset=sim_gp", "dataset.size=60000"))
+    residuals = data.target - data.true_mean
+    start = time.perf_counter()
+    effect = SpatialEffect(
+        data.space, EffectSettings(20, 20, Family("exponential", False, 1), False)
+    )
+    effect.locate(data.coords, len(residuals))
+    effect.fit(residuals)
+    seconds, found = time.perf_counter() - start, effect.summary(1.0)
+    parameters = [found["nugget"], found["terms"][0]["variance"], found["terms"][0]["range"]]
+    arrays = {"coords": data.coords, "residuals": residuals - effect.located_trend()}
+    result, beside = f"{seconds:.2f} s", NO_PEERS
+    if peer := _peer("gpboost_covariance", {**arrays, "parameters": np.array(parameters)}):
+        entries = effect.decorrelation()
+        white = (entries[1] * arrays["residuals"][entries[0]]).sum(axis=1)
+        own = np.sum(np.log(entries[1][:, 0], dtype=float) - (white**2 + np.log(2 * np.pi)) / 2)
+        theirs, at_ours = peer["likelihoods"]
+        result += f", log likelihood {own:.1f}"
+        beside = f"{_slower(peer, seconds)}, {theirs:.1f} ({at_ours:.1f} at our parameters)"
+    return [("Covariance fit, 60,000 simulated points", result, f"GPBoost: {beside}")]
+
+
+def million() -> list[Row]:
+    """The whole command, from start-up and simulation to the last file."""
+    return [("1,000,000 simulated points, whole run", _command("dataset.size=1000000"), "")]
+
+
+def modis(data: Path | None) -> list[Row]:
+    """The competition data of Heaton et al. (2019)."""
+    result = "not run: give the folder of real data"
+    if data:
+        path = data.resolve() / "modis_temperature.csv.gz"
+        table = "target=temperature", "coords=[lon,lat]", "crs=EPSG:4326", f"path='{path}'"
+        result = _command("dataset=table", *(f"dataset.{key}" for key in table), "split=column")
+    return [("MODIS temperature, whole run", result, "")]
+
+
+def far_from_the_data(repeats: int = 5) -> list[Row]:
+    """Blocks held out, with features that are smooth in space. Each repeat has new data."""
+    ratios, coverages = [], []
+    for seed in range(repeats):
+        seeds = f"seed={seed}", f"dataset.seed={seed}", f"split.seed={seed}"
+        outcome = _run("dataset.feature_range=2", "split=block", "split.size=1", *seeds).outcome
+        base, ours = outcome.scores(Role.TEST).values()
+        ratios.append(ours["rmse"] / base["rmse"])
+        coverages.append(ours["coverage_95"])
+    work = f"Block split, smooth features, {repeats} simulations"
+    beside = f"RMSE is {min(ratios):.2f} to {max(ratios):.2f} times that of base"
+    return [(work, f"mean coverage {np.mean(coverages):.3f}", beside)]
+
+
+def _run(*overrides: str) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        return stargeo.run("method=nn_gls", "dataset=sim_gp", *overrides, folder=folder)
+
+
+def _command(*overrides: str) -> str:
+    """Run star-run in a process of its own, and describe its time, peak memory and scores."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(sys.executable).with_name("star-run")
+        start = time.perf_counter()
+        command = [program, "method=nn_gls", *overrides, f"hydra.run.dir='{folder}'"]
+        peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]))
+        seconds = time.perf_counter() - start
+        scores = json.loads(Path(folder, "metrics.json").read_text())["test"]
+    peak *= 1 if sys.platform == "darwin" else 1024
+    return f"{seconds:.1f} s, {peak / 1e9:.2f} GB, {_scores(scores)}"
+
+
+def _peer(job: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray] | None:
+    if not PEERS.exists():
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        source, destination = Path(folder, "in.npz"), Path(folder, "out.npz")
+        np.savez(source, **arrays)
+        # rpy2 looks for R on the path.
+        environment = {**os.environ, "PATH": f"{PEERS.parent}{os.pathsep}{os.environ['PATH']}"}
+        command = [PEERS, SCRIPTS / "gp_peers.py", job, source, destination]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{job} failed:\n{done.stderr}")
+        return dict(np.load(destination))
+
+
+def _slower(peer: dict[str, np.ndarray], seconds: float) -> str:
+    return f"{peer['seconds']:.1f} s, {peer['seconds'] / seconds:.0f} times as long"
+
+
+def _scores(scores: dict[str, float]) -> str:
+    return f"RMSE {scores['rmse']:.4f}, coverage {scores['coverage_95']:.3f}"
+
+
+def _rmse(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
