@@ -134,8 +134,7 @@ class FittedModel:
     def predict(self, samples: Samples, stage: Method | None = None) -> Answer:
         """Predict with the method, or with one of its stages."""
         stage = stage or self.method
-        chunks = (samples.take(slice(at, at + CHUNK)) for at in range(0, len(samples), CHUNK))
-        return Answer.joined([self.answer(stage.predict(chunk)) for chunk in chunks])
+        return Answer.joined([self.answer(stage.predict(chunk)) for chunk in samples.chunks(CHUNK)])
 
     def answer(self, prediction: Prediction, probabilities: bool = True) -> Answer:
         """Turn what a method gives into the user's units."""
@@ -154,7 +153,8 @@ class FittedModel:
         def unscaled(values: np.ndarray | None, offset: float) -> Any:
             if values is None:
                 return None
-            return values.reshape(-1).astype(np.float64) * self.schema.target_scale + offset
+            scale = self.schema.target_scale  # In this order, a standardised zero gives exactly 0.
+            return (values.reshape(-1).astype(np.float64) + offset / scale) * scale
 
         return Answer(
             unscaled(prediction.outputs, self.schema.target_offset),

@@ -25,6 +25,13 @@ class Space:
             centre = np.array([(axis.min() + axis.max()) / 2 for axis in coords.T])
         return Space(self.crs, self.geographic, self.unit, (float(centre[0]), float(centre[1])))
 
+    def unwrapped(self, coords: np.ndarray) -> np.ndarray:
+        """Bring longitudes within 180 degrees of the centre, so that the date line cuts nothing."""
+        if not self.geographic:
+            return coords
+        lon = (coords[:, 0] - self.centre[0] + 180) % 360 - 180 + self.centre[0]
+        return np.column_stack([lon, coords[:, 1]])
+
     def cartesian(self, coords: np.ndarray) -> np.ndarray:
         """Return points whose straight-line distances are true: 3-D in metres on the globe."""
         if not self.geographic:
@@ -43,14 +50,14 @@ class Space:
         return np.column_stack([east * stretch, north * stretch])
 
     def from_planar(self, points: np.ndarray) -> np.ndarray:
-        """Undo `planar`. Longitudes stay within 180 degrees of the centre, so shapes stay whole."""
+        """Undo `planar`."""
         if not self.geographic:
             return points + self.centre
         angle = np.hypot(*points.T) / EARTH_RADIUS
         sideways = points / EARTH_RADIUS * np.sinc(angle / np.pi)[:, None]
         x, y, z = (np.column_stack([sideways, np.cos(angle)]) @ self.local_axes()).T
-        lon = (np.degrees(np.arctan2(y, x)) - self.centre[0] + 180) % 360 - 180 + self.centre[0]
-        return np.column_stack([lon, np.degrees(np.arctan2(z, np.hypot(x, y)))])
+        angles = np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+        return self.unwrapped(np.degrees(angles))
 
     def local_axes(self) -> np.ndarray:
         """Return the unit vectors east, north and up at the centre, as rows."""

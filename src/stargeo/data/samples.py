@@ -1,5 +1,6 @@
 """The one type that methods learn from and predict for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -23,6 +24,11 @@ class Samples:
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the chosen rows."""
         return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
+
+    def chunks(self, size: int) -> Iterator[Self]:
+        """Yield the rows `size` at a time."""
+        for start in range(0, len(self), size):
+            yield self.take(slice(start, start + size))
 
     def join(self, other: Self) -> Self:
         """Return these rows followed by the other's."""

@@ -39,7 +39,7 @@ def block(
     points = data.space.planar(data.coords)
     per_side = np.clip(round(np.sqrt(len(points) / 25)), 4, 24)
     blocks = squares(points, size or np.ptp(points, axis=0).max() / per_side)
-    return thinned(_deal_groups(blocks, val, test, seed, "blocks; lower split.size"), keep, seed)
+    return thinned(deal_groups(blocks, val, test, seed, "blocks; lower split.size"), keep, seed)
 
 
 def group(
@@ -52,7 +52,7 @@ def group(
         raise StargeoError(
             f"split.column {column} is empty in {(groups < 0).sum():,} labelled rows"
         )
-    return thinned(_deal_groups(groups, val, test, seed, f"groups in {column}"), keep, seed)
+    return thinned(deal_groups(groups, val, test, seed, f"groups in {column}"), keep, seed)
 
 
 def column(data: Dataset, column: str, val: float, keep: float, seed: int) -> np.ndarray:
@@ -104,7 +104,7 @@ def validate_like_test(data: Dataset, roles: np.ndarray, share: float, seed: int
         while size < extent / 2 and least > 0.15:
             blocks = squares(points, size)
             if blocks.max() >= 4:
-                dealt = _deal_groups(blocks, share, 0, seed, "blocks")
+                dealt = deal_groups(blocks, share, 0, seed, "blocks")
                 if (distance := mismatch(dealt)) < least:
                     best, least = dealt, distance
             size *= 1.6
@@ -133,7 +133,7 @@ def _deal_rows(n_rows: int, val: float, test: float, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(roles)
 
 
-def _deal_groups(groups: np.ndarray, val: float, test: float, seed: int, what: str) -> np.ndarray:
+def deal_groups(groups: np.ndarray, val: float, test: float, seed: int, what: str) -> np.ndarray:
     """Deal shuffled groups out until each role has about its share of the rows."""
     sizes = np.bincount(groups)
     least = 2 + (test > 0)

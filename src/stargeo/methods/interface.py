@@ -12,7 +12,14 @@ from stargeo.data.samples import Samples, Task
 from stargeo.errors import StargeoError
 from stargeo.models.building import seeded
 from stargeo.space import Space
-from stargeo.training import CrossEntropy, Examples, History, SquaredError, TrainingSettings
+from stargeo.training import (
+    CrossEntropy,
+    Examples,
+    History,
+    SquaredError,
+    TrainingSettings,
+    forward,
+)
 
 # Nested dicts and lists of JSON values and numpy arrays: all that a saved method may hold.
 State = dict[str, Any]
@@ -55,6 +62,12 @@ class Setup:
         with seeded(self.seed):
             return self.model(self.n_features + extra_features, self.n_steps, self.n_outputs)
 
+    def forward(
+        self, network: nn.Module, features: np.ndarray, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return a network's outputs, on the run's engine and device."""
+        return forward(network, features, self.training, rows)
+
     def loss(self, target: np.ndarray) -> CrossEntropy | SquaredError:
         """Return the task's plain loss."""
         return CrossEntropy(target) if self.task == "classification" else SquaredError(target)
@@ -80,8 +93,6 @@ class Method(ABC):
 
     label: ClassVar[str]  # its column in tables
     tasks: ClassVar[tuple[Task, ...]] = ("regression", "classification")
-    # Linear methods get features that are only shifted and scaled, with long tails left alone.
-    linear: ClassVar[bool] = False
     # Functions of (outcome, folder) that write the method's own files, named so as not to import.
     reports: ClassVar[tuple[str, ...]] = ()
 

@@ -1,4 +1,4 @@
-"""The built-in networks. `n_features` counts the features of one step; `n_steps` is 1 for a table."""
+"""The built-in networks. `n_features` counts one step's features; `n_steps` is 1 for a table."""
 
 from itertools import pairwise
 

@@ -59,9 +59,7 @@ def save_maps(maps: list[Map], space: Space, path: Path, heading: str, per_row: 
 
 def draw_map(axes: Axes, chart: Map, space: Space, legend: bool = True) -> None:
     """Draw one map on `axes`."""
-    x, y = chart.coords.T
-    if space.geographic:  # Keep data that spans the date line in one piece.
-        x = (x - space.centre[0] + 180) % 360 - 180 + space.centre[0]
+    x, y = space.unwrapped(chart.coords).T
     colouring = _colouring(chart)
     paint = {"cmap": colouring.get_cmap(), "norm": colouring.norm}
     if chart.spacing or len(x) > MOST_DOTS:

@@ -13,11 +13,9 @@ import stargeo
 from stargeo.config import Config
 from stargeo.data.dataset import TableData
 from stargeo.data.splits import Role
-from stargeo.files import checksum
+from stargeo.fingerprints import LIBRARIES, file_digest
 from stargeo.outcome import Outcome
 from stargeo.reporting.metrics import adjusted_rand_index
-
-LIBRARIES = ("torch", "numpy", "scipy", "numba", "pandas", "rasterio", "lightgbm", "hydra-core")
 
 
 def metrics_record(outcome: Outcome) -> dict[str, Any]:
@@ -52,7 +50,7 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
         "seed": config["seed"],
         "device": trial.model.method.setup.training.device,
         "simulated": data.simulated,
-        "inputs": {str(path): checksum(path) for path in data.files},
+        "inputs": {str(path): file_digest(path) for path in data.files},
         "rows_read": data.rows_read,
         "rows_left_out": {reason: count for reason, count in left_out.items() if count},
         "rows": {role.name.lower(): int(counts[role]) for role in Role if role},

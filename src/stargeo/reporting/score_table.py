@@ -1,6 +1,5 @@
 """The table for people: a row per class or score, and a column per stage."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +9,7 @@ from stargeo.data.splits import Role
 from stargeo.outcome import Outcome
 from stargeo.reporting.metrics import class_scores, confusion
 from stargeo.reporting.spreadsheet import write_csv
-
-SCORE_NAMES = {
-    "f1_macro": "F1, macro mean",
-    "f1_weighted": "F1, weighted mean",
-    "accuracy": "accuracy",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R2",
-    "coverage_95": "95% interval coverage",
-    "crps": "CRPS",
-    "mean_error_variance": "error variance of the mean function",
-}
+from stargeo.reporting.table_text import SCORE_NAMES, escaped, markdown
 
 
 def write_score_table(outcome: Outcome, folder: Path) -> str:
@@ -58,34 +46,3 @@ def score_table(outcome: Outcome, role: Role) -> pd.DataFrame:
     by_class = pd.DataFrame(columns, index=data.classes.names)
     table = pd.concat([by_class, overall.assign(support=len(truth))])
     return table.rename_axis("class").reset_index()
-
-
-def markdown(table: pd.DataFrame) -> str:
-    """Return a Markdown table that is aligned, so that it reads well in a terminal too."""
-    columns = []
-    for name in table:
-        cells = [escaped(str(name)), *map(_cell, table[name])]
-        width = max(3, *map(len, cells))
-        if pd.api.types.is_numeric_dtype(table[name]):
-            cells, rule = [cell.rjust(width) for cell in cells], "-" * (width - 1) + ":"
-        else:
-            cells, rule = [cell.ljust(width) for cell in cells], "-" * width
-        columns.append([cells[0], rule, *cells[1:]])
-    return "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
-
-
-def escaped(text: str) -> str:
-    """Keep text from being read as Markdown or HTML. An underscore within a word is safe."""
-    printable = "".join(char if char.isprintable() else " " for char in text)
-    safe = printable.replace("&", "&amp;").replace("<", "&lt;")
-    return re.sub(r"[\\|*`\[$~]|(?<!\w)_", r"\\\g<0>", safe)
-
-
-def _cell(value: object) -> str:
-    if pd.isna(value):
-        return "-"
-    if isinstance(value, float):
-        if abs(value) >= 1000:
-            return f"{value:,.0f}"
-        return f"{value:.3g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else escaped(str(value))

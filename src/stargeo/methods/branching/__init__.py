@@ -1,0 +1,1 @@
+"""How the STAR methods grow their tree: what joins `partition` to `training`."""

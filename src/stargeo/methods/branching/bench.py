@@ -1,0 +1,77 @@
+"""Training and scoring the branches that might grow from one network."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.methods.interface import Setup
+from stargeo.models.branches import fork, frozen, is_chain, layers_of
+from stargeo.training import Examples, Job, forward, train_networks
+
+MOST_TRUNK_BYTES = 2 << 30
+
+
+class Bench:
+    """Branches of `network` that share its first `n_shared` layers, on one region's rows.
+
+    The shared layers run once, here. `rows` then hold their outputs in place of the features.
+    """
+
+    def __init__(self, setup: Setup, network: nn.Module, n_shared: int, rows: Evidence) -> None:
+        self.setup, self.network, self.n_shared, self.rows = setup, network, n_shared, rows
+        self._cut = n_shared if is_chain(network) else 0
+        if self._cut:
+            self.rows = Evidence(*map(self._through_trunk, vars(rows).values()))
+
+    def fork(self, network: nn.Module | None = None) -> nn.Module:
+        """Return a new branch that starts as the bench's network, or as another of its branches."""
+        return fork(self.network if network is None else network, self.n_shared)
+
+    def train(
+        self, branches: list[nn.Module], shares: list[Evidence], epochs: int, label: str
+    ) -> None:
+        """Train each branch's own layers on its share of `rows`, side by side."""
+        jobs = [
+            Job(self._own(branch), self._examples(rows.train), self._checks(rows), self.setup.seed)
+            for branch, rows in zip(branches, shares, strict=True)
+        ]
+        with frozen(layers_of(self.network)[self._cut : self.n_shared]):
+            train_networks(jobs, replace(self.setup.training, epochs=epochs), label)
+
+    def outputs(self, branch: nn.Module, rows: Rows) -> np.ndarray:
+        """Return a branch's outputs for some of `rows`."""
+        if not len(rows):
+            return np.zeros((0, self.setup.n_outputs), np.float32)
+        return forward(self._own(branch), rows.features, self.setup.training, rows.index)
+
+    def losses(self, branch: nn.Module, rows: Rows) -> np.ndarray:
+        """Return each row's loss under a branch."""
+        return row_losses(self.outputs(branch, rows), rows.target[rows.index])
+
+    def _own(self, branch: nn.Module) -> nn.Module:
+        return nn.Sequential(*layers_of(branch)[self._cut :]) if self._cut else branch
+
+    def _examples(self, rows: Rows) -> Examples:
+        return Examples(rows.features, self.setup.loss(rows.target), rows.index)
+
+    def _checks(self, rows: Evidence) -> Examples | None:
+        return self._examples(rows.tune) if len(rows.tune) else None
+
+    def _through_trunk(self, rows: Rows) -> Rows:
+        trunk = nn.Sequential(*layers_of(self.network)[: self._cut])
+        one = forward(trunk, rows.features[:1], self.setup.training)
+        rows = rows.at_most(MOST_TRUNK_BYTES // one.nbytes)
+        if not len(rows):
+            return rows.with_features(one[:0])
+        return rows.with_features(forward(trunk, rows.features, self.setup.training, rows.index))
+
+
+def row_losses(outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return cross-entropies for class indices, and squared errors for values."""
+    if target.dtype.kind == "f":
+        return (outputs[:, 0] - target) ** 2
+    logits, labels = torch.from_numpy(outputs), torch.from_numpy(target)
+    return nn.functional.cross_entropy(logits, labels, reduction="none").numpy()

@@ -1,0 +1,98 @@
+"""`method.search=gradient`: cut along the gradient, then let two children move the border."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import softmax
+from torch import nn
+
+from stargeo.methods.branching.bench import Bench
+from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.partition.borders import Area, Losses
+from stargeo.partition.gradient import strongest_pattern
+
+MOST_PATTERN_ROWS = 20_000
+MOST_SEARCH_ROWS = 100_000
+LEAST_STRENGTH = 2.0  # A weaker pattern could not pass the test, so no child is trained for it.
+MOST_ROUNDS = 4
+SETTLED = 0.02  # share of the smaller side's rows that may still change sides
+
+
+def first_cut(bench: Bench, area: Area, rows: Rows) -> np.ndarray | None:
+    """Return a side for each of the area's cells, or None if the gradient shows no pattern."""
+    rows = rows.at_most(MOST_PATTERN_ROWS)
+    outputs, target = bench.outputs(bench.network, rows), rows.target[rows.index]
+    if bench.setup.task == "regression":
+        # Clipped, so that a few outliers do not pass for a pattern or hide one.
+        residuals = target[:, None] - outputs
+        residuals = np.clip(residuals, *np.quantile(residuals, [0.01, 0.99]).astype(np.float32))
+    else:
+        residuals = -softmax(outputs, axis=1)
+        residuals[np.arange(len(rows)), target] += 1
+    points = area.cells.space.planar(rows.coords[rows.index])
+    random = np.random.default_rng(bench.setup.seed)
+    pattern = strongest_pattern(rows.features[rows.index], residuals, points, random)
+    if pattern.strength < LEAST_STRENGTH:
+        return None
+    return area.cut(rows.cells, pattern.values, len(rows) / pattern.n_blocks)
+
+
+def move_border(
+    benches: list[Bench],
+    area: Area,
+    side: np.ndarray,
+    divide: Callable[[Evidence, np.ndarray], list[Evidence] | None],
+    epochs: int,
+) -> tuple[Bench, np.ndarray]:
+    """Train two children and give each the cells that it fits better, until the border settles.
+
+    `benches` are the ways to share layers. The first round keeps the one that tunes best.
+    """
+    pairs = [(bench, [bench.fork(), bench.fork()]) for bench in benches]
+    for _ in range(MOST_ROUNDS):
+        for bench, children in pairs:
+            if not (shares := divide(_search_rows(bench), side)):
+                return bench, side
+            bench.train(children, shares, epochs, "moving a border")
+        pairs = (
+            [min(pairs, key=lambda pair: _tuning_loss(*pair, area, side))] if pairs[1:] else pairs
+        )
+        [(bench, children)] = pairs
+        rows = _search_rows(bench)
+        found = [
+            np.stack([bench.losses(child, part) for child in children])
+            for part in (rows.train, rows.tune)
+        ]
+        before = side
+        side = assign(area, rows, found, before, bench.setup.task).astype(bool)
+        smaller = min(area.counts[side].sum(), area.counts[~side].sum())
+        if area.counts[side != before].sum() <= SETTLED * smaller:
+            break
+    return bench, side
+
+
+def assign(
+    area: Area, rows: Evidence, losses: list[np.ndarray], owners: np.ndarray, task: str
+) -> np.ndarray:
+    """Return each cell's best rival, given (rivals, rows) of training and of tuning losses."""
+    scale = 1.0
+    if task == "regression":  # A squared error over twice the variance is a log-likelihood.
+        owner = owners[area.places(rows.train.cells)].astype(int)
+        scale = 2 * float(losses[0][owner, np.arange(len(owner))].mean()) + 1e-12
+    train, tune = losses
+    return area.assign(
+        Losses(rows.train.cells, train / scale), Losses(rows.tune.cells, tune / scale)
+    )
+
+
+def _search_rows(bench: Bench) -> Evidence:
+    rows = bench.rows
+    return Evidence(
+        rows.train.at_most(MOST_SEARCH_ROWS), rows.tune.at_most(MOST_SEARCH_ROWS // 4), rows.judge
+    )
+
+
+def _tuning_loss(bench: Bench, children: list[nn.Module], area: Area, side: np.ndarray) -> float:
+    tune = _search_rows(bench).tune
+    first, second = (bench.losses(child, tune) for child in children)
+    return float(np.where(side[area.places(tune.cells)], second, first).sum() / max(len(tune), 1))

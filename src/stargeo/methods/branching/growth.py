@@ -1,0 +1,150 @@
+"""Growing the tree: propose a split, train its children, and keep it only if it passes the test."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from stargeo.data.samples import Samples
+from stargeo.methods.branching.bench import Bench
+from stargeo.methods.branching.gradient_search import first_cut, move_border
+from stargeo.methods.branching.paper_search import grid_side, scan_errors
+from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.interface import Setup
+from stargeo.models.branches import shared_layers
+from stargeo.partition.borders import Area
+from stargeo.partition.cells import Cells, Grid, Polygons
+from stargeo.partition.significance import block_test, effect_size, paired_test, spatial_blocks
+from stargeo.partition.tree import Attempt, Tree
+
+ACCEPTED = "accepted"
+MOST_VALIDATION_ROWS = 600_000
+
+
+def make_cells(setup: Setup, settings: TreeSettings, coords: np.ndarray) -> Cells:
+    """Return the user's polygons, or the finest grid that the search will use."""
+    if setup.polygons:
+        return Polygons.from_wkb(setup.space, setup.polygons)
+    if settings.search == "paper":
+        return Grid.over(setup.space, coords, grid_side(settings, settings.max_depth), False)
+    return Grid.over(setup.space, coords, int(np.clip(2 * np.sqrt(len(coords)), 32, 256)), True)
+
+
+def gather_evidence(cells: Cells, train: Samples, val: Samples, seed: int) -> Evidence:
+    """Locate the rows, and deal a third of the validation rows to tuning and the rest to tests."""
+    learning, held = (
+        Rows(
+            part.features, part.target, np.arange(len(part)), cells.locate(part.coords), part.coords
+        )
+        for part in (train, val)
+    )
+    held = held.at_most(MOST_VALIDATION_ROWS)
+    tunes = np.random.default_rng([seed, 2]).permutation(len(held)) % 3 == 0
+    return Evidence(learning, held.where(tunes), held.where(~tunes))
+
+
+@dataclass
+class Grower:
+    """Splits the leaves of a tree for as long as splits pass."""
+
+    setup: Setup
+    settings: TreeSettings
+    tree: Tree
+    rows: Evidence
+    base_epochs: float  # how long the root's network trained
+
+    @property
+    def epochs(self) -> int:
+        """What a child trains for. It starts from its parent, so half is enough."""
+        return self.setup.training.epochs or max(math.ceil(self.base_epochs / 2), 4)
+
+    def grow(self) -> None:
+        """Try every leaf, and then every new child."""
+        queue = self.tree.leaves
+        while queue:
+            node, n_nodes = queue.pop(0), len(self.tree.nodes)
+            if self.tree.nodes[node].level < self.settings.max_depth:
+                self.tree.attempts.append(self._try_split(node))
+                queue += range(n_nodes, len(self.tree.nodes))
+
+    def _try_split(self, index: int) -> Attempt:
+        node, settings = self.tree.nodes[index], self.settings
+        inside = self.tree.node_of_cell == index
+        members, rows = np.flatnonzero(inside), self.rows.within(inside)
+        attempt = partial(Attempt, node.name, n_train=len(rows.train))
+        if len(rows.train) < 2 * settings.min_samples or len(rows.judge) < 4 or len(members) < 2:
+            return attempt("too few rows")
+        share = settings.beta ** (node.level + 1 if settings.shrink_beta else 1)
+        n_shared = shared_layers(node.network, share)
+        divide = partial(self._divide, members)
+        if settings.search == "paper":
+            bench = Bench(self.setup, node.network, n_shared, rows)
+            side = scan_errors(bench, self.tree.cells, members, settings, node.level)
+        else:
+            whole = Bench(self.setup, node.network, 0, rows)
+            few = rows.train.at_most(100_000)
+            area = Area(self.tree.cells, members, few.cells)
+            if (cut := first_cut(whole, area, few)) is None:
+                return attempt("no pattern in the gradient")
+            # Shared layers may have dropped the very feature whose effect differs.
+            benches = [Bench(self.setup, node.network, n_shared, rows)] * (n_shared > 0) + [whole]
+            bench, side = move_border(benches, area, cut, divide, max(self.epochs // 4, 2))
+        if not (shares := divide(bench.rows, side)):
+            return attempt("a side has too few rows")
+        # The control trains just as the children do, so that extra training is no gain.
+        control, *children = (bench.fork() for _ in range(3))
+        bench.train(
+            [control, *children], [bench.rows, *shares], self.epochs, f"splitting {node.name}"
+        )
+        judge = bench.rows.judge
+        losses = [bench.losses(net, judge) for net in (node.network, control, *children)]
+        result = self.test(attempt("", n_first=len(shares[0].train)), judge, members[side], *losses)
+        if result.verdict == ACCEPTED:
+            self.tree.split(index, side, children, bench.n_shared)
+        return replace(result, shared_layers=bench.n_shared)
+
+    def test(
+        self,
+        attempt: Attempt,
+        judge: Rows,
+        second_cells: np.ndarray,
+        before: np.ndarray,
+        unsplit: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+    ) -> Attempt:
+        """Judge two networks against one, given each network's loss on every judging row."""
+        side = np.isin(judge.cells, second_cells)
+        split = np.where(side, second, first)
+        if self.settings.search == "paper":
+            test = paired_test(unsplit - split)
+        else:
+            # Two runs of training differ by luck, and with many rows a test would notice.
+            # So the pair must beat every single network at hand, either child included.
+            blocks = spatial_blocks(self.setup.space.planar(judge.coords[judge.index]), side)
+            tests = (block_test(one - split, blocks) for one in (unsplit, before, first, second))
+            test = max(tests, key=lambda test: test.p)
+        means = [float(loss.mean(dtype=np.float64)) for loss in (before, unsplit, split)]
+        size = effect_size(*means)
+        verdict = "effect too small" if size < self.settings.effect_size else ACCEPTED
+        return replace(
+            attempt,
+            verdict=verdict if test.p < self.settings.alpha else "not significant",
+            n_tested=len(judge),
+            loss_before=means[0],
+            loss_unsplit=means[1],
+            loss_split=means[2],
+            effect_size=size if math.isfinite(size) else None,
+            **vars(test),
+        )
+
+    def _divide(
+        self, members: np.ndarray, rows: Evidence, side: np.ndarray
+    ) -> list[Evidence] | None:
+        """Return the rows of each side, unless one has too few."""
+        second = np.zeros(len(self.tree.node_of_cell), bool)
+        second[members[side]] = True
+        shares = [rows.within(~second), rows.within(second)]
+        return shares if min(len(s.train) for s in shares) >= self.settings.min_samples else None

@@ -1,0 +1,107 @@
+"""Mending a tree that grew one cut at a time.
+
+An early cut is made between networks that each still serve several regions, so it may leave
+slivers, or divide a region that no later split can rejoin. With all leaves known, borders are
+drawn again among them, and leaves that one network serves as well are merged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stargeo.methods.branching.bench import Bench
+from stargeo.methods.branching.gradient_search import assign
+from stargeo.methods.branching.growth import ACCEPTED, Grower
+from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.partition.borders import Area
+from stargeo.partition.tree import Attempt
+
+MOST_LOSSES = 1_500_000  # leaves x rows
+
+
+def mend(grower: Grower) -> None:
+    """Redraw the borders and merge leaves, in place."""
+    tree = grower.tree
+    if len(tree.leaves) > 1:
+        _redraw(grower)
+    n_leaves = len(tree.leaves)
+    if n_leaves > 2:
+        tried: set[frozenset[int]] = set()
+        sizes = np.bincount(tree.node_of_cell[grower.rows.train.cells], minlength=len(tree.nodes))
+        for leaf in sorted(tree.leaves, key=lambda leaf: sizes[leaf]):
+            if len(tree.leaves) > 2:
+                _try_merging(grower, leaf, tried)
+    if len(tree.leaves) < n_leaves:
+        _redraw(grower)
+
+
+def retrain(grower: Grower, leaves: list[int]) -> None:
+    """Train the leaves' own layers further, on the rows that they have now."""
+    for leaf in leaves:
+        bench = _bench(grower, leaf, grower.tree.node_of_cell == leaf)
+        if len(bench.rows.train):
+            bench.train([bench.network], [bench.rows], grower.epochs, "retraining a region")
+
+
+def _redraw(grower: Grower) -> None:
+    """Give every cell to the leaf that fits it best, if the tuning rows gain by it."""
+    tree, leaves, rows = grower.tree, grower.tree.leaves, grower.rows
+    most = MOST_LOSSES // len(leaves)
+    rows = Evidence(rows.train.at_most(most), rows.tune.at_most(most), rows.judge)
+    area = Area(tree.cells, np.arange(len(tree.node_of_cell)), rows.train.cells)
+    losses = [_losses(grower, leaves, part) for part in (rows.train, rows.tune)]
+    before = tree.region_of_cell()
+    after = assign(area, rows, losses, before, grower.setup.task)
+    gains = [
+        (
+            loss[before[part.cells], np.arange(len(part))]
+            - loss[after[part.cells], np.arange(len(part))]
+        ).mean()
+        for loss, part in zip(losses, (rows.train, rows.tune), strict=True)
+    ]
+    if sum(gains) > 0:
+        tree.node_of_cell = np.array(leaves, np.int32)[after]
+        retrain(grower, tree.leaves)
+
+
+def _try_merging(grower: Grower, leaf: int, tried: set[frozenset[int]]) -> None:
+    """Hand a leaf to the other that fits it best, unless keeping them apart passes the test."""
+    tree = grower.tree
+    own = tree.node_of_cell == leaf
+    others = [other for other in tree.leaves if other != leaf]
+    sample = grower.rows.train.where(own[grower.rows.train.cells]).at_most(2000)
+    host = others[_losses(grower, others, sample).sum(axis=1).argmin()]
+    name = f"{tree.nodes[host].name} + {tree.nodes[leaf].name}"
+    if frozenset((host, leaf)) in tried:
+        return
+    tried.add(frozenset((host, leaf)))
+    both = own | (tree.node_of_cell == host)
+    bench = _bench(grower, host, both)
+    merged = bench.fork()
+    bench.train([merged], [bench.rows], grower.epochs, "merging regions")
+    judge = grower.rows.judge.where(both[grower.rows.judge.cells])
+    attempt = Attempt(name, "", len(bench.rows.train))
+    if len(judge):
+        unsplit = _whole_bench(grower).losses(merged, judge)
+        apart = _losses(grower, [host, leaf], judge)
+        attempt = grower.test(attempt, judge, np.flatnonzero(own), unsplit, unsplit, *apart)
+    if attempt.verdict != ACCEPTED:
+        tree.nodes[host].network = merged
+        tree.node_of_cell[own] = host
+    verdict = "kept apart" if attempt.verdict == ACCEPTED else "merged"
+    tree.attempts.append(replace(attempt, verdict=verdict, loss_before=None))
+
+
+def _losses(grower: Grower, leaves: list[int], rows: Rows) -> np.ndarray:
+    bench = _whole_bench(grower)
+    return np.stack([bench.losses(grower.tree.nodes[leaf].network, rows) for leaf in leaves])
+
+
+def _whole_bench(grower: Grower) -> Bench:
+    """Return a bench that shares nothing, and so can score any leaf's network."""
+    return Bench(grower.setup, grower.tree.nodes[0].network, 0, grower.rows)
+
+
+def _bench(grower: Grower, leaf: int, cells: np.ndarray) -> Bench:
+    node = grower.tree.nodes[leaf]
+    return Bench(grower.setup, node.network, node.n_shared, grower.rows.within(cells))

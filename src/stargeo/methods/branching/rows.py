@@ -1,0 +1,53 @@
+"""A region's share of the labelled rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of larger arrays. Features are large, so choosing rows never copies them."""
+
+    features: np.ndarray
+    target: np.ndarray  # one for each row of `features`
+    index: np.ndarray  # the chosen rows
+    cells: np.ndarray  # one for each chosen row
+    coords: np.ndarray  # one for each row of `features`
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def where(self, chosen: np.ndarray) -> "Rows":
+        """Return fewer rows."""
+        return replace(self, index=self.index[chosen], cells=self.cells[chosen])
+
+    def at_most(self, count: int) -> "Rows":
+        """Return a repeatable random sample, in the same order."""
+        if len(self) <= count:
+            return self
+        return self.where(np.random.default_rng(0).random(len(self)) < count / len(self))
+
+    def with_features(self, features: np.ndarray) -> "Rows":
+        """Return these rows alone, with other features, such as the outputs of frozen layers."""
+        index = self.index
+        return Rows(
+            features, self.target[index], np.arange(len(index)), self.cells, self.coords[index]
+        )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The three sets of rows behind a split.
+
+    Children learn from `train`. Early stopping and every other choice use `tune`. So the test,
+    on `judge`, sees rows that had no say in what it tests.
+    """
+
+    train: Rows
+    tune: Rows
+    judge: Rows
+
+    def within(self, chosen_cells: np.ndarray) -> "Evidence":
+        """Return the rows in the cells that a mask chooses."""
+        return Evidence(*(rows.where(chosen_cells[rows.cells]) for rows in vars(self).values()))

@@ -1,0 +1,23 @@
+"""The keys that the STAR methods share. configs/method/star_h.yaml explains them."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass
+class TreeSettings:
+    """How regions are sought and tested."""
+
+    search: str
+    alpha: float
+    effect_size: float
+    beta: float
+    shrink_beta: bool
+    max_depth: int
+    min_samples: int
+    grid: int
+    min_cells: int
+
+    def tree_settings(self) -> dict[str, Any]:
+        """Return these keys alone, from a method that has more."""
+        return {field.name: getattr(self, field.name) for field in fields(TreeSettings)}

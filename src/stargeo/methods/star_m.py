@@ -1,0 +1,115 @@
+"""STAR-M: STAR-H's branches, mixed by a moderator that sees features and never the location."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from stargeo.data.samples import Samples
+from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.star_h import StarH
+from stargeo.models.branches import layers_of
+from stargeo.models.building import load_weights, seeded, weights_of
+from stargeo.models.layers import Snapshot
+from stargeo.models.networks import moderator
+from stargeo.partition.tree import Tree
+from stargeo.training import Examples, Job, Mixture, train_networks
+
+MOST_BRANCH_VALUES = 1 << 27  # rows x branches x outputs that are kept for training
+CHUNK = 8192
+LOWEST_LOGIT = -10.0
+
+
+@dataclass
+class StarM(TreeSettings, Method):
+    """Eq. 10, on the branches' logits or, for regression, on their values."""
+
+    label = "STAR-M"
+    reports = StarH.reports
+
+    moderator_width: int
+
+    def __post_init__(self) -> None:
+        self.star_h = StarH(self.setup, **self.tree_settings())
+        self.carried = False  # to a region where the learned borders mean nothing
+
+    @property
+    def tree(self) -> Tree:
+        """The frozen branches."""
+        return self.star_h.tree
+
+    def fit(self, train: Samples, val: Samples) -> None:
+        self.setup.fit_stage(self.star_h, train, val)
+        self.moderator = self._new_moderator()
+        self._train_moderator(train, val)
+
+    def adapt(self, train: Samples, val: Samples) -> None:
+        self.carried = True
+        if len(train):
+            self._train_moderator(train, val)
+
+    def weights(self, samples: Samples) -> np.ndarray:
+        """Return the moderator's (rows, branches, outputs)."""
+        weights = self.setup.forward(self.moderator, samples.features)
+        return weights.reshape(len(samples), -1, self.setup.n_outputs)
+
+    def predict(self, samples: Samples) -> Prediction:
+        chunks = samples.chunks(CHUNK)
+        mixed = [np.einsum("rbo,rbo->ro", self.weights(c), self._branch_outputs(c)) for c in chunks]
+        regions = None if self.carried else self.tree.region_at(samples.coords) + 1
+        return Prediction(np.concatenate(mixed), partition=regions)
+
+    def stages(self) -> list[Method]:
+        return [self] if self.carried else [*self.star_h.stages(), self]
+
+    def summary(self) -> State:
+        return self.star_h.summary()
+
+    def state(self) -> State:
+        own = {"moderator": weights_of(self.moderator), "carried": self.carried}
+        return self.star_h.state() | own
+
+    def restore(self, state: State) -> None:
+        self.star_h.restore(state)
+        self.moderator, self.carried = self._new_moderator(), state["carried"]
+        load_weights(self.moderator, state["moderator"])
+
+    def _new_moderator(self) -> nn.Module:
+        setup = self.setup
+        # It sees what the branches see: one date only, if they are snapshot networks.
+        entry = [x for x in layers_of(self.star_h.base.network)[:1] if isinstance(x, Snapshot)]
+        sizes = setup.n_features, 1 if entry else setup.n_steps, len(self.tree.leaves)
+        with seeded(setup.seed):
+            return nn.Sequential(*entry, *moderator(*sizes, setup.n_outputs, self.moderator_width))
+
+    def _train_moderator(self, train: Samples, val: Samples) -> None:
+        checks = self._examples(val, MOST_BRANCH_VALUES // 8) if len(val) else None
+        job = Job(
+            self.moderator, self._examples(train, MOST_BRANCH_VALUES), checks, self.setup.seed
+        )
+        [self.curves["moderator"]] = train_networks([job], self.setup.training, "moderator")
+
+    def _examples(self, samples: Samples, most_values: int) -> Examples:
+        shape = len(self.tree.leaves), self.setup.n_outputs
+        most = most_values // (shape[0] * shape[1] + samples.features[0].size // 2)
+        if len(samples) > most:
+            chosen = np.random.default_rng(self.setup.seed).choice(
+                len(samples), most, replace=False
+            )
+            samples = samples.take(np.sort(chosen))
+        branches = np.empty((len(samples), *shape), np.float32)
+        for index, chunk in enumerate(samples.chunks(CHUNK)):
+            branches[index * CHUNK : (index + 1) * CHUNK] = self._branch_outputs(chunk)
+        loss = Mixture(branches, self.setup.loss(samples.target))
+        return Examples(samples.features, loss, np.arange(len(samples)))
+
+    def _branch_outputs(self, samples: Samples) -> np.ndarray:
+        outputs = self.tree.all_outputs(samples.features, self.setup.forward)
+        if self.setup.task == "classification":
+            # From its top class down, with a floor: a branch that never saw a class gives it so
+            # low a logit that it would veto the class in any mixture.
+            logits = torch.from_numpy(outputs)
+            logits.sub_(logits.amax(dim=2, keepdim=True)).clamp_(min=LOWEST_LOGIT)
+        return outputs

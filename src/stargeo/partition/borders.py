@@ -1,0 +1,85 @@
+"""Drawing borders: from values at scattered rows to a choice for every cell of an area."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stargeo.partition.cells import Cells, Smoother
+from stargeo.partition.scan import best_cut
+
+PASSES = 3
+LEAST_WEIGHT = 0.02  # of rows within a smoother's reach, for a cell to decide for itself
+
+
+@dataclass(frozen=True)
+class Losses:
+    """How well each rival network fits some rows."""
+
+    cells: np.ndarray  # of each row
+    values: np.ndarray  # (rivals, rows), as negative log-likelihoods
+
+
+class Area:
+    """Some cells, and the training rows' spread over them."""
+
+    def __init__(self, cells: Cells, members: np.ndarray, row_cells: np.ndarray) -> None:
+        self.cells, self.members = cells, members
+        self._place = np.full(len(cells.centres), -1)
+        self._place[members] = np.arange(len(members))
+        self.counts = np.bincount(self._place[row_cells], minlength=len(members))
+        smoothers = cells.smoothers(members, self.counts)
+        self._scales = [(smooth, smooth(self.counts[:, None])[:, 0]) for smooth in smoothers]
+
+    def places(self, row_cells: np.ndarray) -> np.ndarray:
+        """Return where among the members each row's cell is."""
+        return self._place[row_cells]
+
+    def cut(self, row_cells: np.ndarray, values: np.ndarray, rows_in_reach: float) -> np.ndarray:
+        """Smooth the values over about so many rows, and divide the members into high and low."""
+        reach = [np.average(weight, weights=self.counts) for _, weight in self._scales]
+        smooth, weight = self._scales[np.abs(np.log(np.divide(reach, rows_in_reach))).argmin()]
+        totals = np.bincount(self.places(row_cells), values, len(self.members))
+        level = smooth(totals[:, None])[:, 0] / np.maximum(weight, LEAST_WEIGHT)
+        side = best_cut(level, totals, self.counts)
+        return self.cells.spread(self.members, side, weight > LEAST_WEIGHT)
+
+    def assign(self, train: Losses, tune: Losses) -> np.ndarray:
+        """Give each member to the rival that fits the rows around it best.
+
+        The width of "around" is the one whose choices give the lowest loss, both on training
+        rows left out one at a time and on the tuning rows.
+        """
+        places, tune_places = self.places(train.cells), self.places(tune.cells)
+        likelihoods = np.exp(np.maximum(train.values.min(axis=0) - train.values, -30))
+        best, least = None, np.inf
+        for smooth, weight in reversed(self._scales):
+            support, left_out = self._vote(smooth, places, likelihoods)
+            choice = support.argmax(axis=0)
+            loss = _chosen(train.values, left_out.argmax(axis=0))
+            loss += _chosen(tune.values, choice[tune_places])
+            if best is None or loss < least:
+                best, least = (choice, weight > LEAST_WEIGHT), loss
+        assert best is not None
+        return self.cells.spread(self.members, *best)
+
+    def _vote(
+        self, smooth: Smoother, places: np.ndarray, likelihoods: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each rival's support in each cell, and at each row without that row's own vote.
+
+        A row votes by its posterior, so no single wild loss can drag a border. Each pass takes
+        the neighbours' last votes as the prior, which lets undecided rows follow decided ones.
+        """
+        prior: np.ndarray | float = 1.0
+        for _ in range(PASSES):
+            votes = likelihoods * prior
+            votes /= votes.sum(axis=0)
+            totals = np.stack([np.bincount(places, row, len(self.members)) for row in votes])
+            support = smooth(totals.T).T
+            left_out = support.take(places, axis=1) - votes
+            prior = np.maximum(left_out, 0) + np.float32(0.05)
+        return support, left_out
+
+
+def _chosen(values: np.ndarray, choice: np.ndarray) -> float:
+    return float(values[choice, np.arange(len(choice))].sum(dtype=np.float64) / max(len(choice), 1))

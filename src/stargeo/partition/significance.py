@@ -1,0 +1,61 @@
+"""Does a split lower the loss on held-out rows by more than chance?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from stargeo.partition.blocks import halvings
+
+HALVINGS_PER_SIDE = 4  # 16 blocks
+
+
+@dataclass(frozen=True)
+class TTest:
+    """An upper-tailed test that the mean gain is above zero."""
+
+    t: float
+    df: float
+    p: float
+
+
+def paired_test(gains: np.ndarray) -> TTest:
+    """Eq. 3, on each row's loss without the split minus its loss with it."""
+    return _stratified_test([gains])
+
+
+def spatial_blocks(points: np.ndarray, side: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return, for each side of a split that has rows, those rows and the block of each."""
+    sides = [rows for rows in (np.flatnonzero(side), np.flatnonzero(~side)) if len(rows)]
+    blocks = (halvings(points[rows], HALVINGS_PER_SIDE) for rows in sides)
+    numbered = (np.unique(block, return_inverse=True)[1] for block in blocks)
+    return list(zip(sides, numbered, strict=True))
+
+
+def block_test(gains: np.ndarray, blocks: list[tuple[np.ndarray, np.ndarray]]) -> TTest:
+    """Test the sums of the gains over spatial blocks, as nearby rows are not independent.
+
+    Each side has its own blocks, so that a small region's evidence is not lost in one or two.
+    """
+    sums = [np.bincount(block, gains[rows]) for rows, block in blocks]
+    if sums and min(map(len, sums)) < 2:
+        sums = [np.concatenate(sums)]
+    return _stratified_test(sums)
+
+
+def effect_size(before: float, unsplit: float, split: float) -> float:
+    """Eq. 4: the gain from splitting over the gain from extra training alone, if there is one."""
+    return (unsplit - split) / (before - unsplit) if before > unsplit else np.inf
+
+
+def _stratified_test(strata: list[np.ndarray]) -> TTest:
+    """Test the grand total, with Welch and Satterthwaite's degrees of freedom."""
+    sizes = np.array([len(values) for values in strata])
+    if not len(sizes) or sizes.min() < 2:
+        return TTest(0.0, 0.0, 1.0)
+    variances = sizes * np.array([np.var(values, ddof=1, dtype=np.float64) for values in strata])
+    if not variances.sum() > 0:
+        return TTest(0.0, 0.0, 1.0)
+    t = sum(values.sum(dtype=np.float64) for values in strata) / np.sqrt(variances.sum())
+    df = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    return TTest(float(t), float(df), float(stdtr(df, -t)))

@@ -1,0 +1,93 @@
+"""regions.csv: what each region holds, what it gains, and which features act differently there."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from torch import nn
+
+from stargeo.data.samples import Samples
+from stargeo.data.splits import Role
+from stargeo.methods.interface import Setup
+from stargeo.methods.star_m import StarM
+from stargeo.outcome import Outcome
+from stargeo.partition.tree import Tree
+
+ROWS_PROBED = 200
+NUDGE = 0.25  # standard deviations, each way
+FEATURES_NAMED = 3
+
+
+def region_table(outcome: Outcome, tree: Tree) -> pd.DataFrame:
+    """Return a row per region, scored on test rows or, with none, on validation rows."""
+    trial, n_regions = outcome.trial, len(tree.leaves)
+    role = Role.TEST if outcome.test else Role.VAL
+    answers, truth = outcome.answers(role), trial.data.target[trial.rows(role)]
+    # The moderator mixes all branches, so a region's own gain is that of the stage before it.
+    base, *_, last = (answer for label, answer in answers.items() if label != StarM.label)
+    assert last.partition is not None
+    scored, trained = last.partition - 1, tree.region_at(trial.train.coords)
+    counts = np.bincount(scored, minlength=n_regions)
+
+    def score(prediction: np.ndarray) -> np.ndarray:
+        each = prediction == truth if trial.data.classes else (prediction - truth) ** 2
+        mean = np.bincount(scored, each, n_regions) / np.where(counts, counts, np.nan)
+        return mean if trial.data.classes else np.sqrt(mean)
+
+    name, sign = ("accuracy", 1) if trial.data.classes else ("rmse", -1)
+    before, after = score(base.prediction), score(last.prediction)
+    differences = []
+    for region, leaf in enumerate(tree.leaves):
+        rows = np.flatnonzero(trained == region)
+        probes = trial.train.take(rows[:: len(rows) // ROWS_PROBED + 1])
+        networks = tree.nodes[leaf].network, tree.nodes[0].network
+        differs = leaf and len(rows)
+        differences.append(
+            _differences(trial.model.method.setup, probes, *networks) if differs else ""
+        )
+    return pd.DataFrame(
+        {
+            "partition": np.arange(1, n_regions + 1),
+            "node": [tree.nodes[leaf].name for leaf in tree.leaves],
+            "n_train": np.bincount(trained, minlength=n_regions),
+            f"n_{role.name.lower()}": counts,
+            f"base_{name}": before,
+            name: after,
+            "gain": sign * (after - before),
+            "features_that_differ": differences,
+        }
+    )
+
+
+def _differences(setup: Setup, probes: Samples, branch: nn.Module, base: nn.Module) -> str:
+    """Name the features to which the branch responds least like the base network."""
+    here, everywhere = (_responses(setup, probes, network) for network in (branch, base))
+    gaps = np.sqrt(((here - everywhere) ** 2).mean(axis=1))
+    scaling, phrases = setup.scaling, []
+    for feature in np.argsort(-gaps, kind="stable")[:FEATURES_NAMED]:
+        if gaps[feature] <= gaps.max() / 4:
+            break
+        name = scaling.feature_names[feature]
+        if setup.task == "regression":
+            unit = scaling.target_scale / scaling.feature_scale[feature]
+            slopes = (unit * response[feature].mean() for response in (here, everywhere))
+            phrases.append("{} (slope {:.3g}, base {:.3g})".format(name, *slopes))
+        else:
+            phrases.append(f"{name} (response differs by {gaps[feature]:.2f})")
+    return "; ".join(phrases)
+
+
+def _responses(setup: Setup, probes: Samples, network: nn.Module) -> np.ndarray:
+    """Return (features, rows): the change per standard deviation of a feature, at every date.
+
+    What changes is the predicted value, or the probability of the row's own class.
+    """
+    responses = np.zeros((setup.n_features, len(probes)))
+    for feature in range(setup.n_features):
+        for sign in (1, -1):
+            nudged = probes.features.copy()
+            nudged[..., feature] += sign * NUDGE
+            outputs = setup.forward(network, nudged)
+            if setup.task == "classification":
+                outputs = np.take_along_axis(softmax(outputs, axis=1), probes.target[:, None], 1)
+            responses[feature] += sign * outputs[:, 0] / (2 * NUDGE)
+    return responses
