@@ -1,7 +1,10 @@
 """How the package compiles its inner loops and spreads them over cores."""
 
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -14,6 +17,8 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile with numba, cached on disk and free of the GIL. Use bare or with numba's options."""
 
     def decorate(function: Callable[..., Any]) -> Any:
+        # numba notices edits to a function's own file only, so its callees' go into the name.
+        function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
         try:
             dispatcher.enable_caching()
@@ -22,6 +27,14 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return dispatcher
 
     return decorate(function) if function else decorate
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    """Return a checksum of the files in a folder that hold compiled code."""
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    marks = b"@compiled", b"@kernel", b"@inlined", b"@intrinsic"
+    return f"{zlib.crc32(b''.join(s for s in sources if any(m in s for m in marks))):08x}"
 
 
 def n_threads() -> int:

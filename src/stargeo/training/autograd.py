@@ -1,70 +1,130 @@
 """The engine for any torch module on any device."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from stargeo.training.jobs import Examples, Job, TrainingSettings
-from stargeo.training.losses import CrossEntropy, Gls, Loss, Mixture, SquaredError
+from stargeo.training.kernels.descent import EPSILON, MOMENTUM, SQUARE_MOMENTUM
+from stargeo.training.losses import Mixture
 
-CHUNK = 8192
+CHUNK = 8192  # rows, when no gradient is wanted
+LEAST_THREADED_STEP = 200_000_000  # multiply-adds
+
+
+def _tensor(array: np.ndarray, device: str) -> Tensor:
+    kind = np.float32 if array.dtype.kind == "f" else None
+    return torch.from_numpy(np.require(array, kind, ["C", "W"])).to(device)
+
+
+def _resident(examples: Examples, device: str) -> dict[str, Tensor]:
+    """Return the features and the loss's arrays, by their names, on the device."""
+    arrays, loss = {"features": examples.features}, examples.loss
+    if isinstance(loss, Mixture):
+        arrays["branches"], loss = loss.branches, loss.loss
+    arrays |= {field.name: getattr(loss, field.name) for field in fields(loss)}
+    return {name: _tensor(array, device) for name, array in arrays.items()}
+
+
+def _mean_loss(network: nn.Module, data: dict[str, Tensor], rows: Tensor) -> Tensor:
+    if "neighbours" in data:
+        neighbours = data["neighbours"][rows].long()
+        if rows.is_cpu:  # On a GPU, finding the distinct ones would stall the queue.
+            distinct, places = neighbours.unique(return_inverse=True)
+            outputs = network(data["features"][distinct]).flatten()[places]
+        else:
+            outputs = network(data["features"][neighbours.flatten()]).reshape(neighbours.shape)
+        residuals = data["target"][neighbours] - outputs
+        return (data["weights"][rows] * residuals).sum(dim=1).square().mean()
+    outputs = network(data["features"][rows]).reshape(len(rows), -1)
+    if "branches" in data:
+        branches = data["branches"][rows]
+        outputs = (outputs.reshape(branches.shape) * branches).sum(dim=1)
+    if "labels" in data:
+        return functional.cross_entropy(outputs, data["labels"][rows].long())
+    return functional.mse_loss(outputs.reshape(len(rows)), data["target"][rows])
 
 
 class AutogradEngine:
-    """Runs one job's Adam steps with autograd."""
+    """Runs one job's Adam steps with autograd. The host waits for the device only at checks."""
 
     def __init__(self, job: Job, settings: TrainingSettings) -> None:
-        self.job = job
+        self.device = settings.device
+        self.network = job.network.to(self.device)
+        self.train = self.val = _resident(job.train, self.device)
+        if job.val and job.val.arrays_differ_from(job.train):
+            self.val = _resident(job.val, self.device)
         self.optimiser = torch.optim.AdamW(
-            job.network.parameters(), weight_decay=settings.weight_decay, fused=True
+            self.network.parameters(),
+            betas=(MOMENTUM, SQUARE_MOMENTUM),
+            eps=EPSILON,
+            weight_decay=settings.weight_decay,
+            fused=True,
         )
 
-    def descend(self, rows: np.ndarray, batch_size: int, rate: float) -> float:
-        """Take a step for each batch of `rows`, and return their mean loss."""
-        self.job.network.train()
-        self.optimiser.param_groups[0]["lr"] = rate
-        total = 0.0
-        for batch in torch.from_numpy(rows).split(batch_size):
+    @torch.enable_grad()
+    def descend(self, batches: np.ndarray, rates: np.ndarray) -> float:
+        # Batch norm cannot learn from a batch of one row, but can apply what it knows.
+        self.network.train(batches.shape[1] > 1 or not _has_batch_norm(self.network))
+        losses = []
+        for batch, rate in zip(_tensor(batches, self.device), rates.tolist(), strict=True):
+            self.optimiser.param_groups[0]["lr"] = rate
             self.optimiser.zero_grad()
-            loss = self._mean_loss(self.job.train, batch)
+            loss = _mean_loss(self.network, self.train, batch)
             loss.backward()
             self.optimiser.step()
-            total += loss.item() * len(batch)
-        return total / len(rows)
+            losses.append(loss.detach())
+        return torch.stack(losses).mean().item()
 
     @torch.no_grad()
-    def evaluate(self, examples: Examples) -> float:
-        """Return the mean loss."""
-        self.job.network.eval()
-        chunks = torch.from_numpy(examples.rows).split(CHUNK)
-        total = sum(self._mean_loss(examples, rows).item() * len(rows) for rows in chunks)
-        return total / len(examples.rows)
+    def evaluate(self, rows: np.ndarray) -> float:
+        self.network.eval()
+        chunks = _tensor(rows, self.device).split(CHUNK)
+        sums = [_mean_loss(self.network, self.val, chunk) * len(chunk) for chunk in chunks]
+        return torch.stack(sums).sum().item() / len(rows)
 
-    def _mean_loss(self, examples: Examples, rows: Tensor) -> Tensor:
-        features, loss = torch.from_numpy(examples.features), examples.loss
-        if isinstance(loss, Gls):
-            neighbours = torch.from_numpy(loss.neighbours)[rows].long()
-            outputs = self.job.network(features[neighbours.flatten()]).view(neighbours.shape)
-            residuals = torch.from_numpy(loss.target)[neighbours] - outputs
-            return (torch.from_numpy(loss.weights)[rows] * residuals).sum(dim=1).square().mean()
-        return _score(self.job.network(features[rows]), loss, rows)
+    def weights(self) -> dict[str, Tensor]:
+        return copy.deepcopy(self.network.state_dict())
+
+    def restart(self, weights: dict[str, Tensor]) -> None:
+        self.network.load_state_dict(weights)
+        self.optimiser.state.clear()
+
+    def finish(self, weights: dict[str, Tensor]) -> None:
+        self.network.load_state_dict(weights)
+        self.network.zero_grad()
+        self.network.cpu().eval()
 
 
-def _score(outputs: Tensor, loss: Loss, rows: Tensor) -> Tensor:
-    match loss:
-        case CrossEntropy(labels):
-            return functional.cross_entropy(outputs, torch.from_numpy(labels)[rows])
-        case SquaredError(target):
-            return functional.mse_loss(outputs.view(-1), torch.from_numpy(target)[rows])
-        case Mixture(branches, inner):
-            chosen = torch.from_numpy(branches)[rows]
-            return _score((outputs.view(chosen.shape) * chosen).sum(dim=1), inner, rows)
-    raise TypeError(loss)
+def _has_batch_norm(network: nn.Module) -> bool:
+    return any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in network.modules())
+
+
+@contextmanager
+def repeatable(seed: int, step_cost: int, device: str) -> Iterator[None]:
+    """Seed dropout, and leave torch's generators and thread count as they were.
+
+    Torch's sums depend on its number of threads, so steps that gain little from more get one.
+    """
+    n_threads = torch.get_num_threads()
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [torch.device(device)]):
+        torch.manual_seed(seed)
+        torch.set_num_threads(1 if step_cost < LEAST_THREADED_STEP else n_threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(n_threads)
 
 
 @torch.no_grad()
-def forward(network: nn.Module, features: np.ndarray) -> np.ndarray:
-    """Return the network's outputs."""
-    network.eval()
-    return torch.cat([network(chunk) for chunk in torch.from_numpy(features).split(CHUNK)]).numpy()
+def forward(network: nn.Module, features: np.ndarray, rows: np.ndarray, device: str) -> np.ndarray:
+    """Return the network's outputs for `rows`."""
+    network = (network if device == "cpu" else copy.deepcopy(network).to(device)).eval()
+    chunks = np.split(rows, range(CHUNK, len(rows), CHUNK))
+    return torch.cat([network(_tensor(features[own], device)).cpu() for own in chunks]).numpy()

@@ -27,7 +27,12 @@ class Examples:
 
     features: np.ndarray  # float32, (all rows, features) or (all rows, steps, features)
     loss: Loss
-    rows: np.ndarray  # int64
+    rows: (
+        np.ndarray
+    )  # int64; for `Gls`, training is quickest if consecutive ones lie close together
+
+    def arrays_differ_from(self, other: "Examples") -> bool:
+        return self.features is not other.features or self.loss is not other.loss
 
 
 @dataclass(frozen=True)

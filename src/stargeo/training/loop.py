@@ -1,63 +1,110 @@
 """The training loop: Adam with a decaying rate and early stopping."""
 
-import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 import numpy as np
-from torch import nn
-from tqdm import tqdm
 
 from stargeo.errors import StargeoError
-from stargeo.training import autograd
-from stargeo.training.jobs import History, Job, TrainingSettings
+from stargeo.training.jobs import Examples, History, Job
+from stargeo.training.losses import Gls
+from stargeo.training.plan import GLS_ROWS_AT_ONCE
+from stargeo.training.schedule import Schedule, Shuffler
 
-RATE_DROP = 0.3
-MOST_DROPS = 3
-
-
-def train_networks(jobs: Sequence[Job], settings: TrainingSettings, label: str) -> list[History]:
-    """Train independent networks, each in place. `label` names the progress bar."""
-    return [_train(job, settings, label) for job in jobs]
-
-
-def forward(
-    network: nn.Module,
-    features: np.ndarray,
-    settings: TrainingSettings,
-    rows: np.ndarray | None = None,
-) -> np.ndarray:
-    """Return the outputs of a network, or of any run of its layers, for all or some rows."""
-    return autograd.forward(network, features if rows is None else features[rows])
+LEAST_PROGRESS = 1e-4  # as a share of the loss
+BLOW_UP = 100  # times the starting loss
+RATE_DROP = 0.2
+MOST_DROPS = 12
+LEAST_VAL_ROWS = 8192
 
 
-def _train(job: Job, settings: TrainingSettings, label: str) -> History:
-    n_rows = len(job.train.rows)
-    batch_size = settings.batch_size or int(np.clip(2 ** round(math.log2(n_rows / 32)), 32, 1024))
-    epochs = settings.epochs or int(np.clip(20_000_000 // n_rows, 8, 200))
-    engine = autograd.AutogradEngine(job, settings)
-    random = np.random.default_rng(job.seed)
-    history = History()
-    best_loss = engine.evaluate(job.val) if job.val else math.inf
-    best_weights = copy.deepcopy(job.network.state_dict())
-    drops = stalled = 0
-    for epoch in tqdm(range(epochs), desc=label, leave=False, disable=None):
-        decay = RATE_DROP**drops * (1 + math.cos(math.pi * epoch / epochs)) / 2
-        order = random.permutation(job.train.rows)
-        train_loss = engine.descend(order, batch_size, settings.learning_rate * decay)
-        if not math.isfinite(train_loss):
-            raise StargeoError(f"the loss of {label} turned NaN: lower training.learning_rate")
-        val_loss = engine.evaluate(job.val) if job.val else train_loss
-        history.epoch.append(epoch + 1)
+class Engine(Protocol):
+    """Does the arithmetic of one job."""
+
+    def descend(self, batches: np.ndarray, rates: np.ndarray) -> float:
+        """Take a step for each batch of training rows, at its rate. Return their mean loss."""
+
+    def evaluate(self, rows: np.ndarray) -> float:
+        """Return the mean loss of some rows of `val`, or of `train` if there is no `val`."""
+
+    def weights(self) -> Any:
+        """Return a copy of the weights."""
+
+    def restart(self, weights: Any) -> None:
+        """Go back to these weights, and forget Adam's moments."""
+
+    def finish(self, weights: Any) -> None:
+        """Leave these weights in the job's network, on the CPU."""
+
+
+def run_job(
+    job: Job, engine: Engine, schedule: Schedule, patience: int, history: History, label: str
+) -> Iterator[float]:
+    """Train, filling in `history`. At each check, yield the share of the work that is done."""
+    random, size = np.random.default_rng(job.seed), schedule.batch_size
+    stream = _shuffled(job.train, size, random)
+    val_rows = _sample(job.val or job.train, schedule.check_every * size // 4, random)
+    first_loss = best_loss = engine.evaluate(val_rows)
+    best_weights = engine.weights()
+    if not math.isfinite(first_loss):
+        raise _failure(job, label)
+    # Progress is measured from the first check, since a trained network gets worse at first.
+    record, record_step = math.inf, 0
+    step = n_drops = 0
+    while step < schedule.end:
+        stop = min(step + schedule.check_every, schedule.end)
+        batches = stream.take((stop - step) * size).reshape(-1, size)
+        train_loss = engine.descend(batches, schedule.rates(step, stop))
+        val_loss = engine.evaluate(val_rows)
+        is_finite = math.isfinite(train_loss + val_loss)
+        if n_drops < MOST_DROPS and (not is_finite or val_loss > BLOW_UP * first_loss):
+            engine.restart(best_weights)
+            schedule.rate, n_drops = schedule.rate * RATE_DROP, n_drops + 1
+            continue
+        if not is_finite:
+            raise _failure(job, label)
+        step = stop
+        history.epoch.append(step * size / len(job.train.rows))
         history.train_loss.append(train_loss)
         history.val_loss.append(val_loss)
-        stalled += 1
         if val_loss < best_loss:
-            best_loss, stalled = val_loss, 0
-            best_weights = copy.deepcopy(job.network.state_dict())
-        if settings.patience and stalled >= settings.patience:
-            drops, stalled = drops + 1, 0
-        if drops > MOST_DROPS:
-            break
-    job.network.load_state_dict(best_weights)
-    return history
+            best_loss, best_weights = val_loss, engine.weights()
+        if val_loss < record * (1 - LEAST_PROGRESS):
+            record, record_step = val_loss, step
+        has_stalled = step - record_step >= max(patience * schedule.check_every, step // 3)
+        if patience and has_stalled and step < schedule.decay_from:
+            engine.restart(best_weights)
+            schedule.wind_down(step)
+        yield step / schedule.end
+    engine.finish(best_weights)
+
+
+def _shuffled(examples: Examples, batch_size: int, random: np.random.Generator) -> Shuffler:
+    rows = examples.rows
+    if isinstance(examples.loss, Gls):  # Runs of nearby rows share most of their neighbours.
+        return Shuffler(rows, int(np.clip(batch_size // 4, 1, GLS_ROWS_AT_ONCE)), random)
+    return Shuffler(random.permutation(rows), int(np.clip(batch_size // 64, 1, 32)), random)
+
+
+def _sample(examples: Examples, count: int, random: np.random.Generator) -> np.ndarray:
+    """Return the rows to check: all, or of many a fixed sample that costs little beside training."""
+    rows, count = examples.rows, max(count, LEAST_VAL_ROWS)
+    if len(rows) <= count:
+        return rows
+    if isinstance(examples.loss, Gls):
+        return Shuffler(rows, GLS_ROWS_AT_ONCE, random).take(count)
+    return np.sort(random.choice(rows, count, replace=False, shuffle=False))
+
+
+def _failure(job: Job, label: str) -> StargeoError:
+    for examples in filter(None, (job.train, job.val)):
+        if not np.isfinite(examples.features[examples.rows]).all():
+            return StargeoError(
+                f"the loss of {label} is NaN because a feature is NaN or infinite: "
+                "look for extreme values in the data"
+            )
+    return StargeoError(
+        f"the loss of {label} is NaN or infinite, and a lower training.learning_rate did not "
+        "help: look for extreme values in the data, and for unsafe arithmetic in your own model"
+    )

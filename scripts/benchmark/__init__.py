@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has `run(data)`, which returns a Markdown table."""
