@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from stargeo.partition.cells import Cells, Smoother
-from stargeo.partition.scan import best_cut
+from stargeo.partition.scan import best_cut, connected_groups
 
 PASSES = 3
+LEAST_ISLAND = 20  # training rows; a smaller patch is taken for noise
 LEAST_WEIGHT = 0.02  # of rows within a smoother's reach, for a cell to decide for itself
 
 
@@ -27,6 +28,8 @@ class Area:
         self._place = np.full(len(cells.centres), -1)
         self._place[members] = np.arange(len(members))
         self.counts = np.bincount(self._place[row_cells], minlength=len(members))
+        pairs = self._place[cells.touching]
+        self._touching = pairs[np.minimum(*pairs.T) >= 0]
         smoothers = cells.smoothers(members, self.counts)
         self._scales = [(smooth, smooth(self.counts[:, None])[:, 0]) for smooth in smoothers]
 
@@ -60,7 +63,10 @@ class Area:
             if best is None or loss < least:
                 best, least = (choice, weight > LEAST_WEIGHT), loss
         assert best is not None
-        return self.cells.spread(self.members, *best)
+        choice = self.cells.spread(self.members, *best)
+        groups = connected_groups(choice, self._touching)
+        large = np.bincount(groups, self.counts)[groups] >= LEAST_ISLAND
+        return self.cells.spread(self.members, choice, large) if large.any() else choice
 
     def _vote(
         self, smooth: Smoother, places: np.ndarray, likelihoods: np.ndarray

@@ -36,6 +36,11 @@ class Cells(ABC):
     def state(self) -> dict[str, Any]:
         """Return the constructor's arguments, apart from the space."""
 
+    @cached_property
+    def touching(self) -> np.ndarray:
+        """The pairs of cells that touch."""
+        return self.merged(len(self.centres))[1]
+
     def spread(self, members: np.ndarray, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Give each member whose value is not known that of the nearest one whose value is."""
         if known.all():
@@ -149,11 +154,7 @@ class Polygons(Cells):
         return cells
 
     def merged(self, side: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.arange(len(self.shapes)), self._touching
-
-    @cached_property
-    def _touching(self) -> np.ndarray:
-        return self._index.query(self.shapes, "intersects").T
+        return np.arange(len(self.shapes)), self._index.query(self.shapes, "intersects").T
 
     def smoothers(self, members: np.ndarray, counts: np.ndarray) -> list[Smoother]:
         # Polygons vary in size, so nearness is by rank and not by distance.

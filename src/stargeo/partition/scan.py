@@ -51,13 +51,19 @@ def absorb_islands(side: np.ndarray, touching: np.ndarray, least: int) -> np.nda
     side = side.copy()
     for value in (True, False):
         ends = side[touching]
-        links = touching[(ends == value).all(axis=1)]
-        graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(side), len(side)))
-        _, group = connected_components(graph, directed=False)
+        group = connected_groups(side, touching)
         # A group with no neighbour on the other side has nothing to join.
         bordering = np.isin(group, group[touching[ends[:, 0] != ends[:, 1]]])
         side[(side == value) & bordering & (np.bincount(group)[group] < least)] = not value
     return side
+
+
+def connected_groups(values: np.ndarray, touching: np.ndarray) -> np.ndarray:
+    """Number the patches of touching cells that have one value, and return each cell's."""
+    first, second = touching.T
+    alike = values[first] == values[second]
+    links = np.ones(alike.sum()), (first[alike], second[alike])
+    return connected_components(coo_array(links, shape=(len(values),) * 2), directed=False)[1]
 
 
 def _ascend(rates: np.ndarray, errors: np.ndarray, expected: np.ndarray) -> np.ndarray:

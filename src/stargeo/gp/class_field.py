@@ -1,0 +1,147 @@
+"""A spatial field on a classifier's logits.
+
+    logit_c(s) += sum over reaches r of  a_r log(1 + observed_rc(s) / k) - b_r log(1 + expected_rc(s) / k)
+
+With a = b, a term is the log ratio of observed to expected labels, shrunk towards 0. Validation
+rows set the weights. Far from any label every count is 0, and so is the field.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from stargeo.compiled import in_parallel
+from stargeo.gp.label_tallies import N_TALLIES, Labelled, typical_gaps
+
+MOST_FITTING_VALUES = 500_000  # rows x classes
+N_COMPONENTS = 12
+CHUNK = 2048
+RIDGE = 2.0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What the field needs to know of some rows."""
+
+    points: np.ndarray  # planar
+    features: np.ndarray
+    logits: np.ndarray
+    labels: np.ndarray  # not read when predicting
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        """Return the chosen rows."""
+        return Rows(*(values[rows] for values in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class ClassField:
+    """Labelled rows, and how much to make of their tallies."""
+
+    extent: float
+    axes: np.ndarray  # from flattened features to `looks`
+    labelled: Labelled
+    weights: np.ndarray
+
+    @classmethod
+    def around(cls, train: Rows) -> Self:
+        """Return a field on the training rows, whose weights are yet to fit."""
+        sample = train.features[:: len(train.labels) // 20_000 + 1]
+        sample = sample.reshape(len(sample), -1).astype(np.float64)
+        axes = np.linalg.eigh(sample.T @ sample)[1][:, -N_COMPONENTS:].astype(np.float32)
+        extent = 2 * float(np.abs(train.points).max()) or 1.0
+        points, looks = _placed(train, extent, axes)
+        labelled = Labelled(points, *_remembered(train, looks), *typical_gaps(points, looks))
+        return cls(extent, axes, labelled, np.zeros(N_TALLIES, np.float32))
+
+    def fit(self, val: Rows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Return the field with its weights, and each row's loss under the other fold's weights."""
+        tallies = np.concatenate(in_parallel(self._tallies, _chunks(val)))
+        losses, weights = np.zeros(len(folds)), self.weights
+        for held in (folds, ~folds):
+            weights = _fit_weights(tallies[~held], val.logits[~held], val.labels[~held], weights)
+            logits = val.logits[held] + np.einsum("rtc,t->rc", tallies[held], weights)
+            losses[held] = cross_entropies(logits, val.labels[held])
+        return replace(self, weights=_fit_weights(tallies, val.logits, val.labels, weights)), losses
+
+    def including(self, rows: Rows) -> Self:
+        """Return the field with more labelled rows to draw on."""
+        points, looks = _placed(rows, self.extent, self.axes)
+        old = self.labelled
+        pairs = zip(
+            (old.points, old.looks, old.labels, old.expected),
+            (points, *_remembered(rows, looks)),
+            strict=True,
+        )
+        points, looks, labels, expected = map(np.concatenate, pairs)
+        labelled = Labelled(points, looks, labels, expected, old.gap, old.contrast)
+        return replace(self, labelled=labelled)
+
+    def logits(self, rows: Rows) -> np.ndarray:
+        """Return the rows' logits with the field added."""
+
+        def field(chunk: Rows) -> np.ndarray:
+            return np.einsum("rtc,t->rc", self._tallies(chunk), self.weights)
+
+        return rows.logits + np.concatenate(in_parallel(field, _chunks(rows)))
+
+    def state(self) -> dict[str, Any]:
+        """Return JSON values and arrays."""
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Undo `state`."""
+        return cls(**state | {"labelled": Labelled(**state["labelled"])})
+
+    def _tallies(self, rows: Rows) -> np.ndarray:
+        return self.labelled.tallies(*_placed(rows, self.extent, self.axes))
+
+
+def cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each row's loss."""
+    return -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
+
+
+def _fit_weights(
+    tallies: np.ndarray, logits: np.ndarray, labels: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    """Minimise the cross-entropy plus a ridge, which is convex, by damped Newton steps."""
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = logits + np.einsum("rtc,t->rc", tallies, weights.astype(np.float32))
+        loss = cross_entropies(moved, labels).sum(dtype=np.float64) + RIDGE / 2 * weights @ weights
+        return loss, moved
+
+    weights = start.astype(np.float64)
+    loss, moved = objective(weights)
+    for _ in range(30):
+        shares = softmax(moved, axis=1)
+        centred = tallies - np.einsum("rtc,rc->rt", tallies, shares)[:, :, None]
+        slope = RIDGE * weights - centred[np.arange(len(labels)), :, labels].sum(0, np.float64)
+        spread = (centred * np.sqrt(shares)[:, None]).transpose(1, 0, 2).reshape(N_TALLIES, -1)
+        step = np.linalg.solve(spread @ spread.T + RIDGE * np.eye(N_TALLIES), slope)
+        if slope @ step < 1e-4 * max(loss, 1):
+            break
+        while (trial := objective(weights - step))[0] > loss and np.abs(step).max() > 1e-6:
+            step /= 2
+        weights, (loss, moved) = weights - step, trial
+    return weights.astype(np.float32)
+
+
+def _placed(rows: Rows, extent: float, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    points = np.zeros((len(rows.points), 3))
+    # Rounding makes ties on a lattice fall the same way in any unit.
+    points[:, :2] = np.round(rows.points / extent * 2.0**30) / 2.0**30
+    return points, rows.features.reshape(len(points), len(axes)) @ axes
+
+
+def _remembered(rows: Rows, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return what is kept of labelled rows, in half precision, as they make up the saved model."""
+    expected = softmax(rows.logits, axis=1).astype(np.float16)
+    return looks.clip(-6e4, 6e4).astype(np.float16), rows.labels.astype(np.int16), expected
+
+
+def _chunks(rows: Rows) -> list[Rows]:
+    return [rows.take(slice(start, start + CHUNK)) for start in range(0, len(rows.points), CHUNK)]

@@ -1,0 +1,19 @@
+"""STAR-GP: regions for how the mapping changes, and a spatial effect for what neighbours share."""
+
+from dataclasses import fields
+from typing import Any
+
+from stargeo.methods.interface import Method, Setup
+from stargeo.methods.star_gp_classes import StarGpClasses
+from stargeo.methods.star_gp_values import StarGpValues
+
+
+class StarGp(Method):
+    """One name for two methods: building it gives the one that suits the task."""
+
+    label = StarGpValues.label
+
+    def __new__(cls, setup: Setup, **settings: Any) -> Any:
+        kind = StarGpClasses if setup.task == "classification" else StarGpValues
+        keys = {field.name for field in fields(kind)}
+        return kind(setup, **{key: value for key, value in settings.items() if key in keys})

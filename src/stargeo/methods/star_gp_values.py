@@ -1,0 +1,92 @@
+"""STAR-GP for regression: the STAR tree is the mean, and an NNGP is the residual."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stargeo.data.samples import Samples
+from stargeo.errors import StargeoError
+from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
+from stargeo.methods.branching.mending import mend, retrain
+from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.interface import Prediction, State
+from stargeo.methods.nn_gls import NnGls
+from stargeo.methods.star_h import StarH
+from stargeo.partition.tree import Tree
+
+TURNS = 2
+
+
+@dataclass
+class StarGpValues(TreeSettings, NnGls):
+    """Starts as NN-GLS, and stays so if no split passes."""
+
+    label = "STAR-GP"
+    reports = StarH.reports + NnGls.reports
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network is None:
+            raise StargeoError("star_gp needs features and method.neighbours above 0: use nn_gls")
+        self.tree: Tree | None = None
+
+    def fit_effect(self, rows: Samples) -> None:
+        super().fit_effect(rows)
+        assert self.base and self.network
+        n_train = len(self.effect.train_rows)
+        cells = make_cells(self.setup, self, rows.coords[:n_train])
+        self.tree = Tree.of_one(cells, self.network)
+        for turn in range(TURNS):
+            # What neighbours can predict is taken off the target. A smooth random field then
+            # gives a split nothing to gain, while a change in the mapping still does.
+            cleared = replace(rows, target=self._without_field(rows))
+            parts = cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
+            evidence = gather_evidence(cells, *parts, self.setup.seed)
+            grower = Grower(self.setup, self, self.tree, evidence, self.base.epochs_run)
+            if turn:
+                retrain(grower, self.tree.leaves)
+            grower.grow()
+            if self.search == "gradient":
+                mend(grower)
+            if len(self.tree.nodes) == 1:
+                break
+            self.effect.fit(rows.target - self.means(rows)[0])
+
+    def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
+        if self.tree is None:
+            return super().means(samples)
+        regions = self.tree.region_at(samples.coords)
+        outputs = self.tree.outputs(samples.features, regions, self.setup.forward)
+        return outputs[:, 0], self.plain(samples)
+
+    def predict(self, samples: Samples) -> Prediction:
+        return self._with_regions(super().predict(samples), samples)
+
+    def held_out(self, val: Samples) -> Prediction:
+        return self._with_regions(super().held_out(val), val)
+
+    def summary(self) -> State:
+        assert self.tree
+        return super().summary() | {"n_partitions": len(self.tree.leaves)}
+
+    def state(self) -> State:
+        assert self.tree
+        return super().state() | {"tree": self.tree.state()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        assert self.network
+        self.tree = Tree.from_state(state["tree"], self.setup.space, self.network)
+
+    def _without_field(self, rows: Samples) -> np.ndarray:
+        """Return the mean plus the decorrelated residuals, which are left in the target's scale."""
+        mean = self.means(rows)[0]
+        residuals = rows.target - mean - self.effect.located_trend()
+        neighbours, weights = self.effect.decorrelation()
+        return (mean + (weights * residuals[neighbours]).sum(axis=1) / weights[:, 0]).astype(
+            np.float32
+        )
+
+    def _with_regions(self, prediction: Prediction, samples: Samples) -> Prediction:
+        assert self.tree
+        return replace(prediction, partition=self.tree.region_at(samples.coords) + 1)
