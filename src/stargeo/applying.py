@@ -123,6 +123,7 @@ def _open_scene(model: FittedModel, paths: list[Path], crs: str | None) -> Scene
     else:
         _check_depth(model, RasterScene(paths, steps=1), paths)
         scene = RasterScene(paths, n_steps, None if schema.layout else source.get("nodata"))
+    if isinstance(scene, RasterScene):
         scene.select(schema.bands, by_name_only=schema.layout is not None)
     if scene.grid.crs is None and crs:
         scene.grid = replace(scene.grid, crs=CRS.from_wkt(space_of(crs).crs))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -125,7 +126,7 @@ def on_grid(file: DatasetReader, grid: PixelGrid) -> DatasetReader | WarpedVRT:
     """Return the file as seen on `grid`, by nearest pixel. What it does not cover is masked."""
     own = grid_of(file)
     same_pixels = (own.height, own.width) == (grid.height, grid.width) and (
-        (~grid.transform * own.transform).almost_equals(~grid.transform * grid.transform, 1e-6)
+        (~grid.transform @ own.transform).almost_equals(Affine.identity(), 1e-6)
     )
     if same_pixels and (own.crs == grid.crs or None in (own.crs, grid.crs)):
         return file

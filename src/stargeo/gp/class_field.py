@@ -1,6 +1,6 @@
 """A spatial field on a classifier's logits.
 
-    logit_c(s) += sum over reaches r of  a_r log(1 + observed_rc(s) / k) - b_r log(1 + expected_rc(s) / k)
+    logit_c += sum over reaches r of a_r log(1 + observed_rc / k) - b_r log(1 + expected_rc / k)
 
 With a = b, a term is the log ratio of observed to expected labels, shrunk towards 0. Validation
 rows set the weights. Far from any label every count is 0, and so is the field.

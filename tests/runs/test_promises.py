@@ -1,0 +1,93 @@
+"""What every run promises: no leak, the same result again, and a model that reloads."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stargeo
+from stargeo.data.splits import Role
+from stargeo.trial import Log, load_and_fit, load_dataset
+
+SMALL = "model.depth=2 model.width=12 training.epochs=6"
+POINTS = f"dataset=sim_regions dataset.n=1200 dataset.correlated=1 {SMALL}"
+CASES = [
+    f"{POINTS} method={method} dataset.task={task}"
+    for method in ("base", "star_h", "star_m", "star_gp", "boosting")
+    for task in ("regression", "classification")
+]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [*CASES, f"method=star_m model=lstm_attention dataset.size=40 method.search=paper {SMALL}"],
+)
+def test_test_labels_change_no_weight_and_the_seed_fixes_the_rest(case):
+    config = stargeo.compose(*case.split())
+    first = load_and_fit(config, Log())
+    data, test = load_dataset(config), first.rows(Role.TEST)
+    data.target = data.target.copy()
+    data.target[test] = 0 if data.classes else 1e6
+    second = load_and_fit(config, Log(), data)
+    np.testing.assert_equal(second.model.method.state(), first.model.method.state())
+    other = load_and_fit(config | {"seed": 1}, Log())
+    outputs = [trial.model.method.predict(first.val).outputs for trial in (first, other)]
+    assert not np.array_equal(*outputs)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_reloaded_run_predicts_the_same(case, tmp_path):
+    run = stargeo.run(*case.split(), folder=tmp_path / "run")
+    written = pd.read_csv(run.folder / "predictions.csv")
+    inputs = run.outcome.trial.data.frame.drop(columns="target").iloc[::-3, ::-1]
+    again = stargeo.predict(run.folder, inputs)
+    added = [name for name in again if name not in inputs]
+    np.testing.assert_allclose(again[added].astype(float), written[added].iloc[::-3], atol=2e-6)
+    tested = written[written["split"] == "test"]
+    error = tested["prediction"] - tested["target"]
+    scores = run.metrics["test"]
+    if "rmse" in scores:
+        assert scores["rmse"] == pytest.approx(np.sqrt(np.mean(error**2)))
+    else:
+        assert scores["accuracy"] == pytest.approx(np.mean(error == 0))
+
+
+def test_a_star_m_run_has_its_files_and_three_columns(tmp_path):
+    run = stargeo.run(*f"method=star_m model=lstm dataset.size=48 {SMALL}".split(), folder=tmp_path)
+    wanted = "metrics.json metrics.csv metrics.md partitions.gpkg partitions.tif partitions.png"
+    wanted += " splits.csv predictions.tif split.tif run.json model"
+    assert set(wanted.split()) <= {path.name for path in tmp_path.iterdir()}
+    table = pd.read_csv(tmp_path / "metrics.csv", index_col="class")
+    assert list(table)[:4] == ["base", "STAR-H", "STAR-M", "support"]
+    assert table.loc["F1, weighted mean", "STAR-M"] == pytest.approx(
+        run.metrics["test"]["f1_weighted"]
+    )
+    assert set(run.metrics["seconds"]) == {"load", "fit", "predict", "write"}
+    assert "simulated" in run.table
+
+
+def test_no_test_rows_is_allowed(tmp_path):
+    run = stargeo.run(*POINTS.split(), "split.test=0", folder=tmp_path)
+    assert run.metrics["test"] == {}
+    assert "validation rows" in run.table
+
+
+def test_opening_a_run_imports_nothing_that_the_user_did_not_name(tmp_path):
+    own = "star.own_models.chain"
+    run = stargeo.run(*POINTS.split(), "method=base", f"model._target_={own}", folder=tmp_path)
+    with pytest.raises(stargeo.StargeoError, match=f"add trust={own}"):
+        stargeo.load(tmp_path)
+    val = run.outcome.trial.val
+    reloaded = stargeo.load(tmp_path, trust=own).predict(val)
+    np.testing.assert_array_equal(reloaded.prediction, run.model.predict(val).prediction)
+    path = tmp_path / "model" / "model.json"
+    saved = json.loads(path.read_text())
+    for target in ("this.s", "stargeo.methods.base.dataclass"):
+        saved["recipe"]["method"]["_target_"] = target
+        path.write_text(json.dumps(saved))
+        with pytest.raises(stargeo.StargeoError, match=f"needs {target}"):
+            stargeo.load(tmp_path, trust=own)
+    path.write_text(json.dumps(saved | {"format": 99}))
+    with pytest.raises(stargeo.StargeoError, match="format 99.*upgrade"):
+        stargeo.load(tmp_path)
