@@ -7,8 +7,8 @@ defaults:
   - method: star_h
   - training: default
   - transfer: null
-  - experiment: null
   - runner: default
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

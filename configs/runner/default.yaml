@@ -1,9 +1,11 @@
-# @package hydra
-# Where runs go. Hydra itself writes nothing, so a refused command leaves no trace.
-run:
-  dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
-sweep:
-  dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-sweep
-output_subdir: null
-job:
-  chdir: false
+# @package _global_
+# One job after another, in this process. Hydra's own files are off, so a refusal leaves no trace.
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}  # a run's folder
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-sweep  # a sweep's folder
+    subdir: auto  # each job's folder within it; auto names it by the settings that vary
+  output_subdir: null
+  job:
+    chdir: false

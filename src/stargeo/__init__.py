@@ -7,14 +7,23 @@ from stargeo.errors import StargeoError
 
 if TYPE_CHECKING:
     from stargeo.applying import predict
+    from stargeo.comparison.writing import compare
     from stargeo.config import compose
     from stargeo.runner import run
     from stargeo.saving import load
+    from stargeo.sweeps.driver import sweep
 
 __version__ = "0.1.0"
-__all__ = ["StargeoError", "compose", "load", "predict", "run"]
+__all__ = ["StargeoError", "compare", "compose", "load", "predict", "run", "sweep"]
 
-_HOMES = {"compose": "config", "run": "runner", "predict": "applying", "load": "saving"}
+_HOMES = {
+    "compose": "config",
+    "run": "runner",
+    "predict": "applying",
+    "load": "saving",
+    "sweep": "sweeps.driver",
+    "compare": "comparison.writing",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,10 @@ from stargeo.files import publish, read_json
 
 MARKER = "metrics.json"
 STAGES = ".stages"  # fitted stages: of a run until it is finished, and of a sweep for good
+SUPERSEDED = "superseded"  # in a sweep: earlier runs whose config, inputs or code then changed
+# What a sweep or a comparison writes, and the file which shows that they are ours.
+COMPARISON_FILES = ("summary.csv", "summary.md", "summary.tex", "differences.csv", "report.html")
+COMPARISON_RECORD = "comparison.json"
 
 
 def is_finished(folder: Path) -> bool:
@@ -74,6 +78,17 @@ def run_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
             publish(scratch, folder, last=MARKER)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def clear_comparison(folder: Path) -> None:
+    """Remove an earlier table, which could pass for the coming one, and nobody else's files."""
+    if is_finished(folder):
+        raise StargeoError(f"{folder} holds a single run: choose another folder")
+    for name in COMPARISON_FILES:
+        if (folder / name).exists() and not (folder / COMPARISON_RECORD).exists():
+            raise StargeoError(f"the table would replace {folder / name}: choose another folder")
+    for name in (*COMPARISON_FILES, COMPARISON_RECORD):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _make_way(folder: Path, scratch: Path, overwrite: bool) -> None:

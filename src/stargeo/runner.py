@@ -15,8 +15,10 @@ from stargeo.files import read_json, write_json
 from stargeo.fingerprints import digest, file_digest, is_current, run_fingerprint, sources_digest
 from stargeo.fitted import FittedModel, choose_device
 from stargeo.outcome import Outcome, evaluate
+from stargeo.reporting.diagnostics import write_diagnostics
 from stargeo.reporting.record import metrics_record, run_record
 from stargeo.reporting.result_maps import write_result_maps
+from stargeo.reporting.run_report import write_report
 from stargeo.reporting.score_table import write_score_table
 from stargeo.run_folder import MARKER, STAGES, new_folder, run_folder
 from stargeo.saving import load, save_model
@@ -101,6 +103,7 @@ def execute(
             table = _write(outcome, scratch)
             metrics, record = metrics_record(outcome), run_record(outcome, config, overrides)
             record |= {"fingerprint": fingerprint, "stages_reused": store.reused}
+            write_report(scratch, metrics, record)
         metrics["seconds"] = {part: round(time, 3) for part, time in log.seconds.items()}
         write_json(metrics, scratch / MARKER)
         record["files"] = sorted([entry.name for entry in scratch.iterdir()] + ["run.json"])
@@ -139,6 +142,7 @@ def _write(outcome: Outcome, folder: Path) -> str:
     model = outcome.trial.model
     save_model(model, folder / "model")
     write_result_maps(outcome, folder)
+    write_diagnostics(outcome, folder)
     for report in model.method.reports:
         targets.locate(report)(outcome, folder)
     return write_score_table(outcome, folder)

@@ -1,38 +1,86 @@
 """star-run: one experiment, or with -m a sweep."""
 
-import os
+import shlex
 import sys
-from contextlib import suppress
+from argparse import Namespace
 from pathlib import Path
+from typing import NoReturn
 
-import hydra
-from hydra.core.hydra_config import HydraConfig
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.utils import get_args_parser
+from hydra.core.utils import run_job
+from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from stargeo import __version__
 from stargeo.cli.faults import one_line_faults
-from stargeo.config import CONFIG_DIR, checked
-from stargeo.config.composing import complete_overrides, explaining_faults
+from stargeo.cli.showing import guide, show
+from stargeo.config import Composer, checked
+from stargeo.config.composing import hydra_resolver
+from stargeo.errors import StargeoError
+from stargeo.run_folder import STAGES, provisional
+from stargeo.sweeps.grid import asks_for_sweep, first_job, results_folder
 
 
 def main() -> None:
-    """Hand the command line to Hydra."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the reporting to us.
-    with one_line_faults(), explaining_faults():
-        flags = [word for word in sys.argv[1:] if word.startswith("-")]
-        if set(flags) <= {"-m", "--multirun"}:
-            sys.argv[1:] = flags + complete_overrides([w for w in sys.argv[1:] if w not in flags])
-        _job()
+    """Run, sweep, or show what a flag asks for."""
+    with one_line_faults():
+        if "--version" in sys.argv:
+            return print(f"stargeo {__version__}")
+        flags = _read_flags()
+        if flags.help:
+            return print(guide())
+        composer = Composer(flags.config_name or "config", flags.config_dir or flags.config_path)
+        if flags.cfg or flags.info or flags.shell_completion or flags.hydra_help:
+            return show(flags, composer)
+        words = composer.complete(flags.overrides, flags.multirun)
+        first = first_job(composer, words)
+        composed = composer.compose(first)
+        if flags.multirun or asks_for_sweep(composed):
+            from stargeo.sweeps.driver import run_sweep
+
+            run_sweep(composer, words, composed, say=print)
+        else:
+            # If the words hold a sweep, composing them for a single run says so.
+            _run(composer, composed if first == words else composer.compose(words))
 
 
-@hydra.main(config_path=str(CONFIG_DIR), config_name="config", version_base="1.3")
-def _job(composed: DictConfig) -> None:
-    context = HydraConfig.get()
-    folder = Path(context.runtime.output_dir)
-    try:
-        config = checked(composed)
+def _read_flags() -> Namespace:
+    def refuse(message: str) -> NoReturn:
+        raise StargeoError(f"{message}: settings are written key=value; see star-run --help")
+
+    parser = get_args_parser()
+    parser.error = refuse  # type: ignore[method-assign]
+    flags = parser.parse_intermixed_args()
+    if flags.experimental_rerun:
+        raise StargeoError("a run is repeated from the command in its run.json, not from a pickle")
+    if flags.config_dir and flags.config_path:
+        raise StargeoError("--config-path does the same as --config-dir here: give one of them")
+    if (flags.resolve or flags.package) and not flags.cfg:
+        raise StargeoError("--resolve and --package go with --cfg job")
+    return flags
+
+
+def _run(composer: Composer, composed: DictConfig) -> None:
+    with hydra_resolver(composed):
+        config, folder = checked(composed), results_folder(composed, "run")
+    words = [*composer.flags, *composed.hydra.overrides.task]
+
+    def task(_: DictConfig) -> None:
         from stargeo.runner import execute  # Only now is torch worth its import time.
 
-        execute(config, folder, list(context.overrides.task), say=print)
-    finally:
-        with suppress(OSError):
-            folder.rmdir()  # Hydra made it. It is still empty if the run was refused.
+        execute(config, Path.cwd() if composed.hydra.job.chdir else folder, words, say=print)
+
+    composed.hydra.run.dir = str(folder)
+    context = HydraContext(composer.loader, Callbacks(composed))
+    with provisional(folder):
+        context.callbacks.on_run_start(composed, config_name=composer.name)
+        try:
+            job = run_job(task, composed, "hydra.run.dir", None, context)
+        except KeyboardInterrupt:
+            if any(folder.glob(f"{STAGES}/*/fitted")):
+                again = shlex.join(["star-run", *words, f"hydra.run.dir={folder}"])
+                print(f"\nTo go on from the last finished stage: {again}", file=sys.stderr)
+            raise
+        context.callbacks.on_run_end(composed, config_name=composer.name, job_return=job)
+        _ = job.return_value  # This raises what the task raised.

@@ -1,5 +1,6 @@
 """Checking a composed config against the rules that its YAML files carry."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -10,46 +11,81 @@ from stargeo.errors import StargeoError, suggest
 
 Config = dict[str, Any]
 GROUPS = ("dataset", "split", "model", "method", "training")
+HIDDEN_KEYS = ("_allowed_", "_dataset_")
 
 
-def checked(composed: DictConfig, groups: tuple[str, ...] = GROUPS) -> Config:
-    """Return the config as plain values, without its rules, or refuse it in one line."""
+def checked(
+    composed: DictConfig,
+    groups: tuple[str, ...] = GROUPS,
+    typed: Sequence[str] = (),
+    all_folds: bool = False,
+) -> Config:
+    """Return the config as plain values, without its rules, or refuse it in one line.
+
+    `typed` are the overrides, if the config has no `hydra` section to list them.
+    """
+    if "hydra" in composed:
+        typed = OmegaConf.to_container(composed.hydra.overrides.task)  # type: ignore[assignment]
     try:
-        values: Any = OmegaConf.to_container(composed, resolve=True)
+        values: Any = {}
+        for key in composed:
+            if key != "hydra":
+                node = "???" if OmegaConf.is_missing(composed, key) else composed[key]
+                is_section = OmegaConf.is_config(node)
+                values[key] = OmegaConf.to_container(node, resolve=True) if is_section else node
     except OmegaConfBaseException as error:
         raise StargeoError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-    values.pop("hydra", None)
     for group in groups:
         if not isinstance(values.get(group), dict):
             raise StargeoError(f"the config has no {group}: choose one with {group}=NAME")
-    config = _checked_section(values, "")
-    if config.get("split", {}).get("val", 0) + config.get("split", {}).get("test", 0) >= 1:
-        raise StargeoError("split.val and split.test leave no rows to train on: lower them")
+    spellings = dict(word.lstrip("+").partition("=")[::2] for word in typed)
+    config = _checked_section(values, "", {k: v for k, v in spellings.items() if "${" not in v})
+    _check_split(config.get("split", {}), all_folds)
     return config
 
 
-def _checked_section(section: Config, prefix: str) -> Config:
+def unknown_key(key: str, known: list[str]) -> StargeoError:
+    """Return the refusal of a key that does not exist."""
+    section, dot, name = key.rpartition(".")
+    # Matched without the section, which would make every key look near.
+    advice = suggest(name, [other.removeprefix(section + dot) for other in known])
+    advice = advice.replace("mean '", f"mean '{section}{dot}")
+    return StargeoError(f"there is no setting {key}: {advice if known else 'this choice has none'}")
+
+
+def _checked_section(section: Config, prefix: str, typed: dict[str, str]) -> Config:
     rules = section.get("_allowed_", {})
     # A user's own class takes keys that our rules do not know. Its signature checks those.
     open_ended = not str(section.get("_target_", "stargeo.")).startswith("stargeo.")
     result = {}
     for key, value in section.items():
-        if key in ("_allowed_", "_dataset_"):
+        if key in HIDDEN_KEYS:
             continue
         if value == "???":
             raise StargeoError(f"{prefix}{key} is required: {describe(rules.get(key, 'any'))}")
         if key in rules:
-            result[key] = conform(prefix + key, value, rules[key])
+            result[key] = conform(prefix + key, value, rules[key], typed.get(prefix + key))
         elif isinstance(value, dict) and ("_allowed_" in value or "_target_" in value):
-            result[key] = _checked_section(value, f"{prefix}{key}.")
-        elif key == "_target_" or open_ended:
+            result[key] = _checked_section(value, f"{prefix}{key}.", typed)
+        elif key == "_target_":
+            result[key] = conform(prefix + key, value, "str")
+        elif open_ended:
             result[key] = value
         else:
-            raise unknown_key(prefix + key, [prefix + name for name in rules])
+            sections = [name for name in GROUPS if not prefix]
+            raise unknown_key(f"{prefix}{key}", [prefix + name for name in [*rules, *sections]])
+    if not open_ended and (missing := [key for key in rules if key not in result]):
+        raise StargeoError(f"{prefix}{missing[0]} is required: {describe(rules[missing[0]])}")
     return result
 
 
-def unknown_key(key: str, known: list[str]) -> StargeoError:
-    """Return the refusal of a key that does not exist."""
-    advice = suggest(key, known) if known else "this choice has no settings"
-    return StargeoError(f"there is no setting {key}: {advice}")
+def _check_split(split: Config, all_folds: bool) -> None:
+    if not split.get("_target_", "").startswith("stargeo."):
+        return
+    if split.get("val", 0) + split.get("test", 0) >= 1:
+        raise StargeoError("split.val and split.test leave no rows to train on: lower them")
+    if (fold := split.get("fold")) == "all":
+        if not all_folds:
+            raise StargeoError("one run takes one fold: set split.fold, or use stargeo.sweep")
+    elif fold and fold > split["folds"]:
+        raise StargeoError(f"split.fold is {fold}, but split.folds is only {split['folds']}")

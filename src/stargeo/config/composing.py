@@ -3,125 +3,156 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import hydra
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from stargeo.config.checks import GROUPS, Config, checked, unknown_key
+from stargeo.config.words import parse_overrides, quote_overrides
 from stargeo.errors import StargeoError, suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the configs inside the package; a checkout has them at its root.
 CONFIG_DIR = next(d for d in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if d.is_dir())
+EXTRAS = {
+    "joblib": "joblib",
+    "submitit_slurm": "slurm",
+    "submitit_local": "slurm",
+    "optuna": "optuna",
+}
 
 
 def compose(*overrides: str, name: str = "config") -> Config:
     """Return the checked config that `star-run`, or another command, makes of the overrides."""
-    is_run = name == "config"
-    words = complete_overrides(overrides) if is_run else quote_overrides(overrides)
-    with explaining_faults(), _own_hydra():
-        return checked(hydra.compose(name, words), GROUPS if is_run else ())
+    composer = Composer(name)
+    if name != "config":
+        return checked(composer.compose(quote_overrides(overrides)), groups=())
+    return checked(composer.compose(composer.complete(overrides)))
 
 
-def complete_overrides(overrides: Sequence[str]) -> list[str]:
-    """Quote what needs it, and choose a simulated data set that suits the methods if none is."""
-    words = quote_overrides(overrides)
-    chosen = {o.key_or_group: _choices(o) for o in parse_overrides(words)}
-    if "dataset" in chosen or any(map(_sets_dataset, chosen.get("experiment", []))):
-        return words
-    suited = [_read("method", method).get("_dataset_") for method in chosen.get("method", [])]
-    # The data set of the most demanding method is the one that all of them can use.
-    dataset = max(filter(None, suited), default=None)
-    return [f"dataset={dataset}", *words] if dataset else words
+class Composer:
+    """Hydra, pointed at our configs and perhaps at a folder of the user's."""
+
+    def __init__(self, name: str = "config", user_dir: str | Path | None = None) -> None:
+        self.name, self.user_dir = name, user_dir
+        if user_dir and not Path(user_dir).is_dir():
+            raise StargeoError(f"--config-dir {user_dir} is not a folder")
+
+    @cached_property
+    def loader(self) -> ConfigLoaderImpl:
+        """Hydra's loader. Having our own, we can be called from a program that Hydra runs."""
+        version.setbase("1.3")
+        setup_globals()
+        if not JobRuntime().conf.get("name"):
+            JobRuntime().set("name", "star-run")
+        search_path = create_config_search_path(str(CONFIG_DIR))
+        if self.user_dir:
+            folder = f"file://{Path(self.user_dir).resolve()}"
+            search_path.prepend("command-line", folder, SearchPathQuery(provider="schema"))
+        return ConfigLoaderImpl(search_path)
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags with which star-run composes in the same way."""
+        folder = [f"--config-dir={self.user_dir}"] if self.user_dir else []
+        return folder + ([f"--config-name={self.name}"] if self.name != "config" else [])
+
+    def compose(self, words: Sequence[str]) -> DictConfig:
+        """Return the config, with its `hydra` section and as yet unchecked."""
+        with explaining_faults():
+            return self.loader.load_configuration(self.name, list(words), RunMode.RUN)
+
+    def complete(self, overrides: Sequence[str], sweeping: bool = False) -> list[str]:
+        """Quote what needs it. If no data set is chosen, choose a simulated one that suits."""
+        words = quote_overrides(overrides, sweeping)
+        given = {o.key_or_group: _choices(o) for o in parse_overrides(words) if not o.is_delete()}
+        if "dataset" in given or self.name != "config":
+            return words
+        methods = given.get("method", [])
+        with explaining_faults():
+            for experiment in given.get("experiment", []):
+                chosen = self.loader.compute_defaults_list(
+                    self.name, [f"experiment={experiment}"], RunMode.RUN
+                ).overrides.override_choices
+                if "dataset" in chosen or "dataset" in self._read(f"experiment/{experiment}"):
+                    return words
+                methods = given.get("method", [*methods, str(chosen.get("method"))])
+            suited = [self._read(f"method/{method}").get("_dataset_") for method in methods]
+        # The data set of the most demanding method is the one that all of them can use.
+        dataset = max(filter(None, suited), default=None)
+        return [f"dataset={dataset}", *words] if dataset else words
+
+    def _read(self, path: str) -> DictConfig:
+        found = self.loader.repository.load_config(path)
+        return found.config if found and isinstance(found.config, DictConfig) else DictConfig({})
 
 
-def quote_overrides(overrides: Sequence[str]) -> list[str]:
-    """Quote values that Hydra's grammar would refuse, such as paths with = or accents."""
-    return [_quoted(word) for word in overrides]
-
-
-def parse_overrides(overrides: Sequence[str]) -> list[Override]:
-    """Return the overrides as Hydra reads them."""
-    return OverridesParser.create().parse_overrides(list(overrides))
+@contextmanager
+def hydra_resolver(composed: DictConfig) -> Iterator[None]:
+    """Let settings that say ${hydra:...} be read before their job has started."""
+    outer = HydraConfig.instance().cfg
+    HydraConfig.instance().set_config(composed)
+    OmegaConf.set_readonly(composed.hydra, False)
+    try:
+        yield
+    finally:
+        HydraConfig.instance().cfg = outer
 
 
 @contextmanager
 def explaining_faults() -> Iterator[None]:
-    """Turn Hydra's many-line composition errors into ours."""
+    """Turn the many-line errors of composing a config into ours."""
     try:
         yield
     except MissingConfigException as error:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
         advice = suggest(option, error.options) if error.options else "check its name"
+        if group.startswith("hydra/") and option in EXTRAS:
+            advice = f"in stargeo's folder, run pip install '.[{EXTRAS[option]}]'"
         raise StargeoError(f"there is no {group or 'config'} named {option}: {advice}") from None
     except HydraException as error:
         raise _explained(error) from None
+    except (OmegaConfBaseException, YAMLError, ValueError) as error:
+        raise StargeoError(_first_paragraph(error)) from None
 
 
 def _explained(error: HydraException) -> StargeoError:
     message = str(error)
-    if "Ambiguous value" in message:
-        word = message.split("'")[1]
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", message):
+        word = ambiguous[1]
         return StargeoError(
             f"{word} has a comma: add -m to sweep over it, or write a list as [a,b], "
             f"""or quote text as "{word.replace("=", "='", 1)}'\""""
         )
+    if sweep := re.match(r"Sweep parameters '(.*)' requires", message):
+        return StargeoError(f"{sweep[1]} is a sweep: add -m")
     if unknown := re.search(r"Could not override '([^']+)'", message):
         section = getattr(error.__cause__, "parent_node", None)
         prefix = unknown[1].rpartition(".")[0]
-        keys = [str(key) for key in section or {} if not str(key).startswith("_")]
-        return unknown_key(unknown[1], [f"{prefix}.{key}".lstrip(".") for key in keys])
-    return StargeoError(" ".join(message.split("\n\n")[0].split()))
+        keys = [str(key) for key in section or {}]
+        known = [f"{prefix}.{key}".lstrip(".") for key in keys if not key.startswith("_")]
+        return unknown_key(unknown[1], known or [name for name in GROUPS if not prefix])
+    cause = f": {_first_paragraph(error.__cause__)}" if error.__cause__ else ""
+    return StargeoError(_first_paragraph(error) + cause)
 
 
-def _quoted(word: str) -> str:
-    key, equals, value = word.partition("=")
-    plain = value and value[0] not in "[{'\""
-    for spelling in [word] + [f"{key}={QuotedString(value, Quote.single).with_quotes()}"] * bool(
-        plain
-    ):
-        try:
-            parse_overrides([spelling])
-        except HydraException:
-            continue
-        return spelling
-    if not equals:
-        raise StargeoError(
-            f"'{word}' is not a key=value setting. Quote a value with spaces: "
-            '''"dataset.path='my data.csv'"'''
-        )
-    raise StargeoError(f"""cannot read {word}: quote each text, as in "{key}=['a b','c=é']\"""")
+def _first_paragraph(error: BaseException) -> str:
+    return " ".join(re.split(r"\n\n|\n\s+full_key", str(error).strip())[0].split())
 
 
 def _choices(override: Override) -> list[str]:
     if override.is_choice_sweep():
         return list(override.sweep_string_iterator())
     return [str(override.value())]
-
-
-def _sets_dataset(experiment: str) -> bool:
-    return "dataset" in str(_read("experiment", experiment, missing={"dataset": None}))
-
-
-def _read(group: str, option: str, missing: Any = None) -> Any:
-    path = CONFIG_DIR / group / f"{option}.yaml"
-    return OmegaConf.load(path) if path.is_file() else DictConfig(missing or {})
-
-
-@contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Point Hydra at our configs, even inside a program that is itself run by Hydra."""
-    outer = GlobalHydra.instance()
-    GlobalHydra.set_instance(object.__new__(GlobalHydra))
-    GlobalHydra.instance().clear()
-    try:
-        with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-            yield
-    finally:
-        GlobalHydra.set_instance(outer)

@@ -8,7 +8,7 @@ from stargeo.errors import StargeoError, suggest
 _NUMBER = re.compile(r"(int|float)(?: ([\[(])(\S+), (\S+)([\])]))?")
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "bool": ((bool,), "true or false"),
-    "str": ((str, int), "a name"),  # The command line reads a column named 2020 as a number.
+    "str": ((str, int), "a name"),
     "path": ((str, int), "a path"),
     "list": ((list,), "a list such as [a,b]"),
     "dict": ((dict,), "a mapping such as {a:b}"),
@@ -17,10 +17,12 @@ _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def conform(key: str, value: Any, rule: str) -> Any:
-    """Return `value` as the type that the rule names, or refuse it."""
+def conform(key: str, value: Any, rule: str, typed: str | None = None) -> Any:
+    """Return `value` as the type that the rule names, or refuse it. `typed` is how it was spelt."""
     options = rule.split(" or ")
     for option in options:
+        if option in ("str", "path") and typed and isinstance(value, int | float):
+            return typed  # The command line reads a column named 007, 1e3 or true as a number.
         if number := _NUMBER.fullmatch(option):
             if _in_range(value, number):
                 return int(value) if number[1] == "int" else float(value)
@@ -32,9 +34,9 @@ def conform(key: str, value: Any, rule: str) -> Any:
                 return value
             if not isinstance(value, bool) and value != "":
                 return str(value)
-    if options[0].startswith("one of "):
+    if options[0].startswith("one of ") and len(options) == 1:
         raise StargeoError(f"{key} cannot be {value!r}: {suggest(str(value), rule.split()[2:])}")
-    raise StargeoError(f"{key} must be {describe(rule)}, not {value!r}")
+    raise StargeoError(f"{key} must be {describe(rule)}, not {typed or repr(value)}")
 
 
 def describe(rule: str) -> str:
@@ -45,7 +47,9 @@ def describe(rule: str) -> str:
             kind = "a whole number" if number[1] == "int" else "a number"
             words.append(kind + option.removeprefix(number[1]).replace(" ", " in ", 1))
         else:
-            words.append(_KINDS[option][1] if option in _KINDS else option)
+            choices = option.split()[2:]
+            listed = f"one of {', '.join(choices)}" if len(choices) > 1 else "".join(choices)
+            words.append(listed or _KINDS[option][1])
     return " or ".join(words)
 
 

@@ -1,0 +1,66 @@
+"""A comparison's files: its table as CSV, Markdown and LaTeX, and its report."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from stargeo.comparison.saved_runs import find_runs, read_run
+from stargeo.comparison.table import Comparison, compare_runs
+from stargeo.config import Config, compose
+from stargeo.config.words import spelt
+from stargeo.errors import StargeoError
+from stargeo.files import atomic, write_json
+from stargeo.reporting.comparison_report import comparison_page
+from stargeo.reporting.spreadsheet import write_csv
+from stargeo.reporting.table_text import latex
+from stargeo.run_folder import COMPARISON_RECORD, claimed, clear_comparison, new_folder
+
+
+def compare(*folders: str | Path, **settings: object) -> Comparison:
+    """Do what `star-compare` does. The settings are those of configs/compare.yaml."""
+    return compare_folders(folders, [f"{key}={spelt(value)}" for key, value in settings.items()])
+
+
+def compare_folders(folders: Sequence[str | Path], words: Sequence[str]) -> Comparison:
+    """Compare the runs in the folders, under settings that are written key=value."""
+    settings = compose(*words, name="compare")
+    if not folders:
+        raise StargeoError("there is nothing to compare: give the folders of runs or sweeps")
+    runs = find_runs(folders)
+    output = Path(settings["output"] or new_folder("-compare")).expanduser()
+    kept = [word for word in words if not word.startswith(("output=", "overwrite="))]
+    with claimed(output):
+        if (output / COMPARISON_RECORD).exists() and not settings["overwrite"]:
+            raise StargeoError(f"{output} holds a table: choose another output, or overwrite=true")
+        command = shlex.join(["star-compare", *map(str, folders), *kept])
+        return write_comparison(runs, output, command, settings)
+
+
+def write_comparison(
+    runs: Sequence[Path],
+    folder: Path,
+    command: str,
+    settings: Config | None = None,
+    failures: dict[str, str] | None = None,
+) -> Comparison:
+    """Compare the runs, and write the files into `folder`. `failures` are a sweep's, by job."""
+    settings, failures = settings or compose(name="compare"), failures or {}
+    over = [settings["over"]] if isinstance(settings["over"], str) else settings["over"]
+    result = compare_runs(list(map(read_run, runs)), settings["score"], over, settings["blocks"])
+    result.folder = folder
+    n_left = list(result.shown).index("seeds")
+    caption = " ".join([f"{result.title}.", *result.notes])
+    caption += f" {len(failures)} more run(s) failed." * bool(failures)
+    page = comparison_page(result, command, failures)
+    result.notes += [f"FAILED {name}: {reason}" for name, reason in failures.items()]
+    with atomic(folder / "report.html") as report:
+        write_csv(result.table, report.with_name("summary.csv"))
+        write_csv(result.differences, report.with_name("differences.csv"))
+        report.with_name("summary.md").write_text(result.text, encoding="utf-8")
+        tex = latex(result.shown, caption, n_left)
+        report.with_name("summary.tex").write_text(tex, encoding="utf-8")
+        report.write_text(page, encoding="utf-8")
+        record = {"command": command, "runs": list(map(str, runs)), "failed": failures}
+        write_json(record, report.with_name(COMPARISON_RECORD))
+        clear_comparison(folder)
+    return result

@@ -1,0 +1,168 @@
+"""A sweep from start to end: check every job, run those that are missing, write the table."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hydra._internal.callbacks import Callbacks
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from stargeo.config import Composer, Config, checked
+from stargeo.config.composing import explaining_faults, hydra_resolver
+from stargeo.config.words import quoted
+from stargeo.errors import StargeoError
+from stargeo.fingerprints import is_current, run_fingerprint
+from stargeo.run_folder import SUPERSEDED, claimed, clear_comparison, is_finished
+from stargeo.sweeps.folders import JobFolders, job_name, plain_name
+from stargeo.sweeps.grid import each_value_once, first_job, grid, is_basic, results_folder
+from stargeo.sweeps.job import ERROR_LOG, Task, failure, log_failure
+from stargeo.sweeps.launching import Engine
+from stargeo.sweeps.searching import Search
+
+if TYPE_CHECKING:
+    from stargeo.comparison.table import Comparison
+
+
+def sweep(
+    *overrides: str, folder: str | Path | None = None, say: Callable[[str], object] | None = None
+) -> "Comparison":
+    """Do what `star-run -m` does with the same overrides; quietly, unless `say` is `print`."""
+    composer = Composer()
+    where = [f"hydra.sweep.dir={quoted(str(folder))}"] if folder else []
+    words = composer.complete([*overrides, *where], sweeping=True)
+    return run_sweep(composer, words, composer.compose(first_job(composer, words)), say or _silent)
+
+
+def run_sweep(
+    composer: Composer, words: list[str], first: DictConfig, say: Callable[[str], object]
+) -> "Comparison":
+    """Run a sweep whose first job's config is `first`. If any job fails, raise at the end."""
+    typed = [word for word in words if word not in first.hydra.overrides.hydra]
+    params = getattr(first.hydra.sweeper, "params", None) or {}
+    swept = [*(f"{key}={values}" for key, values in params.items()), *typed]
+    driver = Driver(composer, first, say)
+    for sample in each_value_once(composer, swept):
+        driver.check(sample)
+    search = None if is_basic(first.hydra.sweeper._target_) else Search(driver, swept)
+    jobs = [] if search else driver.plan(grid(composer, swept))
+    with claimed(driver.root):
+        clear_comparison(driver.root)
+        driver.context.callbacks.on_multirun_start(first, config_name=composer.name)
+        try:
+            search.run(typed) if search else driver.run(jobs)
+        except KeyboardInterrupt:
+            say(f"\nTo go on, repeat the command with hydra.sweep.dir={driver.root}")
+            raise
+        driver.context.callbacks.on_multirun_end(first, config_name=composer.name)
+        kept = [word for word in words if not word.startswith(("hydra.sweep.dir", "hydra.run.dir"))]
+        return driver.conclude(shlex.join(["star-run", "-m", *composer.flags, *kept]))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of a sweep."""
+
+    words: list[str]
+    config: Config
+    name: str  # of its folder, unless it has one already
+
+
+class Driver:
+    """Stands between the sweeper, which says what to run, and the launcher, which runs it."""
+
+    def __init__(self, composer: Composer, first: DictConfig, say: Callable[[str], object]) -> None:
+        self.composer, self.first, self.say = composer, first, say
+        self.root = results_folder(first, "sweep")
+        first.hydra.sweep.dir = str(self.root.absolute())
+        self.context = HydraContext(composer.loader, Callbacks(first))
+        self.task = Task(self.root.absolute(), composer.flags, say)
+        self.engine = Engine(first, self.context, self.task)
+        self.folders = JobFolders(self.root)
+        self.ended: dict[Path, str | None] = {}  # why each job failed, or None
+        self._checked: dict[tuple[str, ...], tuple[Config, DictConfig]] = {}
+
+    def check(self, words: Sequence[str]) -> tuple[Config, DictConfig]:
+        """Return a job's config and Hydra's own, or refuse the whole sweep."""
+        if (key := tuple(words)) not in self._checked:
+            with explaining_faults():
+                composed = self.composer.loader.load_sweep_config(self.first, list(words))
+            with hydra_resolver(composed):
+                self._checked[key] = checked(composed, all_folds=True), composed
+        return self._checked[key]
+
+    def plan(self, batch: Sequence[Sequence[str]], name: str | None = None) -> list[Job]:
+        """Return the checked jobs. Under cross-validation, each fold is one."""
+        common = set.intersection(*map(set, batch))
+        jobs = []
+        for number, words in enumerate(batch):
+            config, composed = self.check(words)
+            composed.hydra.job.num, composed.hydra.job.id = number, str(number)
+            with explaining_faults(), hydra_resolver(composed):
+                subdir = composed.hydra.sweep.subdir
+            varied = [word for word in words if word not in common]
+            own = name or (subdir != "auto" and plain_name(subdir)) or job_name(varied)
+            if config["split"].get("fold") != "all":
+                jobs.append(Job(list(words), config, own))
+                continue
+            others = [word for word in words if not word.startswith("split.fold=")]
+            for fold in range(1, config["split"]["folds"] + 1):
+                one = config | {"split": config["split"] | {"fold": fold}}
+                folder = f"{own}_fold-{fold}".removeprefix("run_")
+                jobs.append(Job([*others, f"split.fold={fold}"], one, folder))
+        return jobs
+
+    def run(self, jobs: list[Job]) -> list[Path]:
+        """Launch the jobs that are missing or out of date, and return every job's folder."""
+        folders = self.folders.assign([job.config for job in jobs], [job.name for job in jobs])
+        new = {f: job for f, job in zip(folders, jobs, strict=True) if f not in self.ended}
+        missing = {folder: job for folder, job in new.items() if self._make_way(folder, job)}
+        if new:
+            self.say(f"{len(new)} job(s), of which {len(new) - len(missing)} already finished")
+        if missing:
+            root = f"hydra.sweep.dir={quoted(str(self.root.absolute()))}"
+            places = {folder: f"hydra.sweep.subdir={quoted(folder.name)}" for folder in missing}
+            self.engine.launch([[*job.words, root, places[f]] for f, job in missing.items()])
+        for folder in new:
+            self.ended[folder] = reason = failure(folder)
+            if reason and not (folder / ERROR_LOG).exists():
+                log_failure(folder, reason)
+        return folders
+
+    def conclude(self, command: str) -> "Comparison":
+        """Write and say the table of the jobs that finished, then list those that failed."""
+        from stargeo.comparison.writing import write_comparison
+
+        finished = [folder for folder, reason in self.ended.items() if not reason]
+        failures = {folder.name: reason for folder, reason in self.ended.items() if reason}
+        if finished:
+            comparison = write_comparison(finished, self.root, command, failures=failures)
+            self.say(f"\n{comparison.text}\nThe files are in {self.root}")
+        if not failures:
+            return comparison
+        for name, reason in () if finished else failures.items():
+            self.say(f"FAILED {name}: {reason}")
+        name, reason = next(iter(failures.items()))
+        raise StargeoError(
+            f"{len(failures)} of {len(self.ended)} jobs failed, each with an {ERROR_LOG} in its "
+            f"folder; the first is {self.root / name}: {reason}"
+        )
+
+    def _make_way(self, folder: Path, job: Job) -> bool:
+        """Return whether the job has to run, and if so set aside the run that it follows."""
+        (folder / ERROR_LOG).unlink(missing_ok=True)
+        if not is_finished(folder):
+            return True
+        again = job.config["overwrite"]
+        if not again and is_current(folder, run_fingerprint(job.config)):
+            return False
+        reason = "overwrite=true" if again else "its config, inputs or code have changed"
+        self.say(f"  {folder.name}: {reason}, so the earlier run moves to {SUPERSEDED}/")
+        self.folders.set_aside(folder)
+        return True
+
+
+def _silent(line: str) -> None:
+    pass

@@ -1,0 +1,89 @@
+"""From a sweep's words to the words of each job. Nothing here imports torch or pandas."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice, product
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from stargeo.config import Composer
+from stargeo.config.composing import explaining_faults
+from stargeo.errors import StargeoError
+
+MOST_JOBS = 10_000
+
+
+def options(composer: Composer, words: Sequence[str]) -> list[list[str]]:
+    """Return, for each key, the words that a job may have. An interval gives its two ends."""
+    with explaining_faults():
+        parsed = OverridesParser.create(composer.loader).parse_overrides(list(words))
+        by_key = {override.get_key_element(): _alternatives(override) for override in parsed}
+    for key, alternatives in by_key.items():
+        if not alternatives:
+            raise StargeoError(f"the sweep over {key} has no values")
+    return list(by_key.values())
+
+
+def first_job(composer: Composer, words: Sequence[str]) -> list[str]:
+    """Return the words with each sweep cut down to its first value."""
+    return [alternatives[0] for alternatives in options(composer, words)]
+
+
+def grid(composer: Composer, words: Sequence[str]) -> list[list[str]]:
+    """Return every combination."""
+    lists = options(composer, words)
+    if intervals := [word for word in words if "interval(" in word and [word] not in lists]:
+        raise StargeoError(
+            f"{intervals[0]} is a range to search: add runner=optuna, or list values"
+        )
+    if math.prod(map(len, lists)) > MOST_JOBS:
+        raise StargeoError(f"the sweep has over {MOST_JOBS:,} jobs: search with runner=optuna")
+    return [list(job) for job in product(*lists)]
+
+
+def each_value_once(composer: Composer, words: Sequence[str]) -> list[list[str]]:
+    """Return a few jobs that have every value between them, and so show most mistakes."""
+    lists = options(composer, words)
+    count = max(map(len, lists), default=1)
+    # The last values come first, as the ends of a range are the likeliest to be out of bounds.
+    return [[values[place % len(values)] for values in lists] for place in range(-1, count - 1)]
+
+
+def asks_for_sweep(composed: DictConfig) -> bool:
+    """Return whether a config is of more than one run even without -m."""
+    settings = composed.hydra
+    engines = (OmegaConf.select(settings, f"{part}._target_") for part in ("launcher", "sweeper"))
+    return (
+        settings.mode == RunMode.MULTIRUN
+        or not all(map(is_basic, engines))
+        or OmegaConf.select(composed, "split.fold", throw_on_resolution_failure=False) == "all"
+    )
+
+
+def is_basic(target: str | None) -> bool:
+    """Return whether a launcher or sweeper is the one that Hydra comes with."""
+    return str(target).startswith("hydra._internal.")
+
+
+def results_folder(composed: DictConfig, kind: str) -> Path:
+    """Return hydra.run.dir or hydra.sweep.dir; but if only the other was typed, that one."""
+    typed = [word.partition("=")[0] for word in composed.hydra.overrides.hydra]
+    kind = next((k for k in (kind, "run", "sweep") if f"hydra.{k}.dir" in typed), kind)
+    with explaining_faults():
+        return Path(composed.hydra[kind].dir).expanduser()
+
+
+def _alternatives(override: Override) -> list[str]:
+    key, value = override.get_key_element(), override.value()
+    if not override.is_sweep_override():
+        return [str(override.input_line)]
+    if override.is_hydra_override() or key == "runner":
+        raise StargeoError(f"{override.input_line}: a sweep has one {key}")
+    if isinstance(value, IntervalSweep):
+        return [f"{key}={end:.12g}" for end in (value.start, value.end)]
+    values = islice(override.sweep_string_iterator(), MOST_JOBS + 1)
+    return [f"{key}={text}" for text in dict.fromkeys(values)]

@@ -1,0 +1,83 @@
+"""One job of a sweep, in whichever process a launcher starts it."""
+
+import os
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from stargeo.config import checked
+from stargeo.errors import StargeoError
+from stargeo.run_folder import STAGES, is_finished
+
+ERROR_LOG = "error.log"
+
+
+@dataclass
+class Task:
+    """What a launcher calls for each job. It reports through the job's folder, and never raises."""
+
+    root: Path
+    flags: list[str]
+    say: Callable[[str], object]
+    gpus: list[str] = field(default_factory=list)  # to share out among this machine's workers
+
+    def __call__(self, composed: DictConfig) -> None:
+        context, start = HydraConfig.get(), time.perf_counter()
+        folder, said = Path(context.runtime.output_dir), list[str]()
+        words = [word for word in context.overrides.task if not word.startswith("runner=")]
+        try:
+            self._run(composed, folder, words, said.append)
+        except (Exception, SystemExit) as error:
+            reason = str(error) if isinstance(error, StargeoError) else repr(error)
+            log_failure(folder, reason, "\n".join([*said, traceback.format_exc()]))
+        verdict = "FAILED" if failure(folder) else "done"
+        self.say(f"  {folder.name}: {verdict} ({time.perf_counter() - start:.1f} s)")
+
+    def _run(
+        self, composed: DictConfig, folder: Path, words: list[str], say: Callable[[str], object]
+    ) -> None:
+        locks = self.root / STAGES / "locks"
+        if self.gpus:  # This must come before torch looks for them.
+            os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[worker_number(locks)[0] % len(self.gpus)]
+        from stargeo.fingerprints import is_current, run_fingerprint
+        from stargeo.runner import execute
+
+        config = checked(composed, typed=words)
+        # A job can outlive a sweep that was killed. The next sweep's job then waits for it.
+        with FileLock(locks / folder.name):
+            if not is_current(folder, run_fingerprint(config)):
+                execute(config, folder, [*self.flags, *words], None, say, self.root / STAGES)
+
+
+@cache
+def worker_number(locks: Path) -> tuple[int, FileLock]:
+    """Return the lowest number that no living worker has, and the lock that keeps it ours."""
+    for number in count():
+        lock = FileLock(locks / f".worker-{number}", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            continue
+        break
+    return number, lock
+
+
+def log_failure(folder: Path, reason: str, details: str = "") -> None:
+    """Write the reason on the first line, and the details below it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ERROR_LOG).write_text(f"{' '.join(reason.split())}\n\n{details}", encoding="utf-8")
+
+
+def failure(folder: Path) -> str | None:
+    """Return why a job that has been launched is not finished, or None if it is."""
+    if (folder / ERROR_LOG).is_file():
+        return (folder / ERROR_LOG).read_text(encoding="utf-8").partition("\n")[0] or "unknown"
+    return None if is_finished(folder) else "it was killed, perhaps for want of memory or time"

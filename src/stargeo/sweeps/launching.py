@@ -1,0 +1,123 @@
+"""Handing jobs to a Hydra launcher, so that they share the machine and fail one at a time."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hydra.core.plugins import Plugins
+from hydra.core.utils import env_override
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from stargeo.config.composing import explaining_faults
+from stargeo.errors import StargeoError
+from stargeo.sweeps.job import Task
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+Jobs = Sequence[Sequence[str]]
+
+
+class Engine:
+    """The configured launcher."""
+
+    def __init__(self, composed: DictConfig, context: HydraContext, task: Task) -> None:
+        self.task, self.settings = task, composed.hydra.launcher
+        self.kind = self.settings._target_.rpartition(".")[2]
+        self.wants_gpus = composed.device != "cpu"
+        if self.kind == "SlurmLauncher" and not shutil.which("sbatch"):
+            raise StargeoError("there is no sbatch on this machine: use runner=joblib here")
+        with explaining_faults():
+            self.launcher: Any = Plugins.instance().instantiate_launcher(context, task, composed)
+
+    def launch(self, jobs: Jobs) -> None:
+        """Return once every job has ended, in whatever way."""
+        if self.kind == "JoblibLauncher":
+            self._with_joblib(jobs)
+        elif self.kind == "SlurmLauncher":
+            self._with_submitit(
+                jobs, self.settings.cpus_per_task or self.settings.cpus_per_gpu or 1
+            )
+        elif self.kind == "LocalLauncher":  # It starts all that it is given at once.
+            workers, threads = self._share_out(
+                -(-n_cores() // (self.settings.cpus_per_task or 1)), jobs
+            )
+            for start in range(0, len(jobs), workers):
+                self._with_submitit(jobs[start : start + workers], threads)
+        else:
+            self.launcher.launch(jobs, 0)
+
+    def _share_out(self, most: int, jobs: Jobs, one_per_gpu: bool = True) -> tuple[int, int]:
+        """Return the number of workers and the threads of each, and offer them the GPUs."""
+        gpus = visible_gpus() if self.wants_gpus else []
+        workers = max(1, min(most, len(jobs), len(gpus) if gpus and one_per_gpu else most))
+        self.task.gpus = gpus if workers > 1 else []
+        return workers, max(1, n_cores() // workers)
+
+    def _with_joblib(self, jobs: Jobs) -> None:
+        asked = self.settings.n_jobs
+        most = asked if asked > 0 else n_cores() + 1 + asked
+        workers, threads = self._share_out(most, jobs, one_per_gpu=asked <= 0)
+        # joblib would run a lone worker in this process, where a crash ends the whole sweep.
+        groups = [jobs] if workers > 1 else [[job] for job in jobs]
+        self.launcher.joblib |= {"n_jobs": max(workers, 2), "batch_size": 1}
+        with env_override(thread_limits(threads)):
+            for group in groups:
+                try:
+                    self.launcher.launch(group, 0)
+                except BrokenExecutor:  # A worker died, and joblib gave up on all the others.
+                    for job in group if len(group) > 1 else []:
+                        with suppress(BrokenExecutor):
+                            self.launcher.launch([job], 0)
+
+    def _with_submitit(self, jobs: Jobs, threads: int) -> None:
+        import submitit
+
+        folder = self.settings.submitit_folder
+        logs = Path(folder.partition("%")[0])
+        earlier = set(logs.rglob("*_submitted.pkl"))
+        try:
+            with env_override(thread_limits(threads)):
+                self.launcher.launch(jobs, 0)
+        except (submitit.core.utils.UncompletedJobError, ValueError) as error:
+            submitted = set(logs.rglob("*_submitted.pkl")) - earlier
+            if not submitted or "sbatch" in str(error):
+                raise StargeoError(f"the jobs could not be submitted: {error}") from None
+            # The launcher stops waiting at the first job that was killed. The others go on.
+            kind = submitit.SlurmJob if self.kind == "SlurmLauncher" else submitit.LocalJob
+            for path in submitted:
+                kind(folder, path.name.removesuffix("_submitted.pkl")).wait()
+
+
+def n_cores() -> int:
+    """Return the cores that this process may use, within a container's or a scheduler's limit."""
+    import joblib  # scikit-learn brings it.
+
+    return joblib.cpu_count()
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """Return the environment that holds every library to `threads`, or to the user's lower limit."""
+    limits = (os.environ.get(name, "") for name in THREAD_VARIABLES)
+    least = min([threads, *(int(limit) for limit in limits if limit.isdigit() and int(limit))])
+    return dict.fromkeys(THREAD_VARIABLES, str(least))
+
+
+def visible_gpus() -> list[str]:
+    """Return the names of the GPUs that jobs may use, without importing torch."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in listed.split(",") if name.strip() not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    reply = subprocess.run(query, capture_output=True, text=True, check=False)
+    return [] if reply.returncode else reply.stdout.split()

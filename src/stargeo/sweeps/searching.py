@@ -1,0 +1,75 @@
+"""A sweeper that chooses its own jobs, such as Optuna. It only ever sees validation scores."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, JobStatus
+from omegaconf import OmegaConf
+
+from stargeo.config.composing import explaining_faults
+from stargeo.errors import StargeoError
+from stargeo.files import read_json
+from stargeo.run_folder import MARKER
+from stargeo.sweeps.grid import options
+
+if TYPE_CHECKING:
+    from stargeo.sweeps.driver import Driver
+
+CHANGES_ROWS = re.compile(r"\+*(split(\..*)?|dataset(\.seed|\.target)?)")
+
+
+class Search:
+    """Takes the place of the sweeper's launcher, so that trials are jobs like any others."""
+
+    def __init__(self, driver: "Driver", words: Sequence[str]) -> None:
+        self.driver, first = driver, driver.first
+        lists = options(driver.composer, words)
+        searched = [values[0].partition("=")[0] for values in lists if len(values) > 1]
+        if not searched and not first.hydra.sweeper.get("custom_search_space"):
+            raise StargeoError("there is nothing to search: add, say, 'model.width=range(8,64)'")
+        if unfair := [key for key in searched if CHANGES_ROWS.fullmatch(key)]:
+            raise StargeoError(
+                f"{unfair[0]} changes the validation rows, so a search over it would find the "
+                "easiest rows and not the best model: sweep over it without runner=optuna"
+            )
+        direction = first.hydra.sweeper.get("direction", "minimize")
+        if OmegaConf.is_list(direction):
+            raise StargeoError("a search has one objective: leave hydra.sweeper.direction alone")
+        self.maximises = str(direction).endswith("maximize")
+        # With a seed the same trials come up again, which is how a stopped search goes on.
+        if OmegaConf.select(first, "hydra.sweeper.sampler.seed", default=0) is None:
+            first.hydra.sweeper.sampler.seed = 0
+        with explaining_faults():
+            self.sweeper: Any = Plugins.instance().instantiate_sweeper(
+                hydra_context=driver.context, task_function=driver.task, config=first
+            )
+        getattr(self.sweeper, "sweeper", self.sweeper).launcher = self
+
+    def run(self, words: list[str]) -> None:
+        """Let the sweeper ask for its trials."""
+        self.sweeper.sweep(words)
+
+    def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
+        """Run some trials, and return the score of each."""
+        trials = [
+            self.driver.plan([words], f"trial-{number:03}")
+            for number, words in enumerate(batch, initial_job_idx + 1)
+        ]
+        folders = iter(self.driver.run([job for trial in trials for job in trial]))
+        returns = []
+        for trial in trials:
+            returns.append(result := JobReturn(status=JobStatus.COMPLETED))
+            result.return_value = fmean([self._score(next(folders)) for _ in trial])
+        return returns
+
+    def _score(self, folder: Path) -> float:
+        """Return RMSE or weighted F1, turned to suit the direction. A failure is the worst."""
+        val = {} if self.driver.ended[folder] else read_json(folder / MARKER)["val"]
+        if "f1_weighted" in val:
+            return val["f1_weighted"] if self.maximises else 1 - val["f1_weighted"]
+        return val.get("rmse", math.inf) * (-1 if self.maximises else 1)
