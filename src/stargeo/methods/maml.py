@@ -115,7 +115,7 @@ class Maml(Method):
         tasks: dict[int, np.ndarray],
         random: np.random.Generator,
     ) -> list[tuple[Batch, Batch]]:
-        """Return fixed episodes: a task's training rows as support, its validation rows as query."""
+        """Return fixed episodes, with training rows as support and validation rows as query."""
         val_rows = self.zones.rows(val)
         pairs = [(rows, val_rows[zone]) for zone, rows in tasks.items() if len(val_rows[zone])]
         return [

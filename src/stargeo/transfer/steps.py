@@ -44,9 +44,18 @@ def transfer(
         if run:
             source = load(run, config["device"], trust or ())
             config.update({key: source.recipe[key] for key in ("method", "model")})  # for run.json
+            log.say(f"Adapting {source.method.label} from {run}, with its own method and model")
         _require_adaptable(config["method"]["_target_"])
-        region_a, region_b = _regions(config, data, to, half, with_a=not run)
-        if region_a:
+        section = dataset_config(config["dataset"], to) if to else config["dataset"]
+        if to and not run and data is None and section == config["dataset"]:
+            raise StargeoError("transfer.to changes nothing, so B would be A: give B's own keys")
+        if to:
+            region_a = None if run else data or load_dataset(config)
+            region_b = targets.call(section, split_columns=[])
+        else:
+            whole = data or load_dataset(config)
+            region_a, region_b = halves(whole, half) if half else (None, whole)
+        if region_a and not run:
             roles = targets.call(config["split"], region_a)
             log.say(describe(region_a, roles))
             extras = {"fit_stage": fit_stage} if fit_stage else {}
@@ -55,11 +64,12 @@ def transfer(
         else:
             inputs = sorted(Path(str(run)).expanduser().glob("model/*"))
         # B is read before the long fit, so that a mismatch shows at once.
-        trial = _prepare_b(config, source, region_b, _draw(region_b, share, val, seed))
+        roles = _draw(region_b, share, val, seed)
+        trial = _prepare_b(config | {"dataset": section}, source, region_b, roles)
         trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))
         log.say(describe(trial.data, trial.roles))
     with log.timing("fit"):
-        if region_a:
+        if not run:
             source.method.setup.fit_stage(source.method, first.train, first.val)
         # By way of its state, so that a stage which other runs share stays as it was.
         trial.model.method.restore(source.method.state())
@@ -73,20 +83,6 @@ def _require_adaptable(target: str) -> None:
         raise StargeoError(
             f"{kind.label} cannot be carried to another region: use method=base, star_m or maml"
         )
-
-
-def _regions(
-    config: Config, data: Dataset | None, to: dict[str, Any] | None, half: str | None, with_a: bool
-) -> tuple[Dataset | None, Dataset]:
-    if to:
-        section = dataset_config(config["dataset"], to)
-        if with_a and data is None and section == config["dataset"]:
-            raise StargeoError("transfer.to changes nothing, so B would be A: give B's own keys")
-        region_b = targets.call(section, split_columns=[])
-        return (data or load_dataset(config)) if with_a else None, region_b
-    whole = data or load_dataset(config)
-    region_a, region_b = halves(whole, half) if half else (None, whole)
-    return region_a if with_a else None, region_b
 
 
 def _draw(data: Dataset, share: float, val: float, seed: int) -> np.ndarray:
@@ -110,6 +106,8 @@ def _prepare_b(config: Config, source: FittedModel, data: Dataset, roles: np.nda
     if schema.classes:  # Nothing can be learnt from a class that has no output.
         roles[(data.target >= len(schema.classes.names)) & (roles != Role.TEST)] = Role.UNUSED
     model = FittedModel.untrained(schema, source.preprocessor, config, config["device"])
+    if "bands" in config["dataset"]:  # star-predict reads Sentinel-2 bands in this order.
+        model.recipe["dataset"] = config["dataset"] | {"bands": data.bands}
     parts = [Role.TRAIN, Role.VAL]
     train, val = (
         labelled(model, data, raw, np.flatnonzero(roles == role))

@@ -1,0 +1,1 @@
+"""The runs and the tables of `scripts.reproduce_table1`."""

@@ -1,0 +1,62 @@
+"""The runs behind Table I. They share their stages, and one that has finished is not repeated."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import stargeo
+from stargeo.errors import StargeoError
+from stargeo.trial import load_dataset
+
+AUGUST = 7  # the step of 1 to 15 August
+MODELS = {
+    "DNN": ["model=dnn", f"model.snapshot={AUGUST}"],
+    "LSTM": ["model=lstm"],
+    "LSTM+Attention": ["model=lstm_attention"],
+}
+WITHOUT_SEARCH = ("maml", "boosting")
+MEANS = {"F1, macro mean": "Mean (unweighted)", "F1, weighted mean": "Mean (weighted)"}
+
+Regions = dict[str, list[str]]  # the overrides of A and of B
+
+
+def require_data(regions: Regions) -> None:
+    """Read each region before anything trains, and report all that are missing at once."""
+    faults = []
+    for name, overrides in regions.items():
+        config = stargeo.compose(*overrides)
+        try:
+            load_dataset(config)
+        except StargeoError as error:
+            faults.append(f"Region {name}: {error}")
+    if faults:
+        raise StargeoError(". ".join(faults))
+
+
+def collect(regions: Regions, out: Path, say: Callable[[str], object]) -> pd.DataFrame:
+    """Return F1 by class, with a column for each region, model and stage."""
+    columns = {}
+
+    def run(region: str, model: str, method: str, *words: str) -> Path:
+        overrides = [f"method={method}", *words, *regions[region], "overwrite=true"]
+        overrides += ["~method.search"] if method in WITHOUT_SEARCH else []
+        folder = out / "runs" / f"{region}-{model}-{method}".lower().replace("+", "_")
+        say(f"Region {region}, {model}, {method}")
+        stargeo.run(*overrides, folder=folder, stages=out / "stages", resume=True)
+        columns.update(_scores(folder, f"{region} {model}"))
+        return folder.resolve()
+
+    for model, words in MODELS.items():
+        for method in ("star_m", "maml"):
+            trained = run("A", model, method, *words)
+            run("B", model, method, "transfer=region", f"transfer.run={trained}")
+        run("A", model, "star_gp", *words)
+    run("A", "trees", "boosting")
+    return pd.DataFrame(columns)
+
+
+def _scores(folder: Path, prefix: str) -> dict[str, pd.Series]:
+    table = pd.read_csv(folder / "metrics.csv", index_col=0).drop(index="accuracy").rename(MEANS)
+    stages = table.columns[: table.columns.get_loc("support")]
+    return {f"{prefix} {stage}": table[stage] for stage in stages}
