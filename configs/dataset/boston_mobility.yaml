@@ -4,7 +4,7 @@ root: data/mobility  # holds grid.csv, or the files to build the grid from
 
 # A ready grid table.
 path: null  # null looks for grid.* in root
-columns: {}  # its names where they differ from ours, as in {visits:n_visits}
+columns: null  # its names where they differ from ours, as in {visits:n_visits}
 coords: null  # its [x,y] columns; null takes lon and lat, x and y, or col and row
 crs: null  # of those columns; null is EPSG:4326 for lon and lat, else a plane
 
@@ -23,7 +23,7 @@ weeks: 12  # how many follow from it
 _allowed_:
   root: path
   path: path or null
-  columns: dict
+  columns: dict or null
   coords: list or null
   crs: str or null
   patterns: path

@@ -18,7 +18,7 @@ FEATURES = ["population", "cases", "deaths", "poi_count", "week", "income"]
 def load(
     root: str,
     path: str | None,
-    columns: dict[str, str],
+    columns: dict[str, str] | None,
     coords: list[str] | None,
     crs: str | None,
     patterns: str,
@@ -37,7 +37,7 @@ def load(
     ready = [Path(path).expanduser()] if path else _files(folder, "grid.*")[:1]
     notes: dict[str, str] = {}
     if ready:
-        files, names = ready, [*FEATURES, "visits"]
+        files, names, columns = ready, [*FEATURES, "visits"], columns or {}
         frame = read_table(ready[0], [*names, *columns.values(), *USUAL_NAMES])
         with naming(ready[0]):
             own = {find_column(v, frame, "dataset.columns"): k for k, v in columns.items()}

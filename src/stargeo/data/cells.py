@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from stargeo.data.layout import listed
 from stargeo.errors import StargeoError
 
 Kind = Literal["number", "date", "category"]
@@ -34,7 +35,10 @@ class Cells:
         self, frame: pd.DataFrame, nodata: Sequence[str] = (), decimal: str | None = None
     ) -> None:
         self.frame, self.nodata, self.decimal = frame, list(nodata), decimal
-        self._nodata_numbers = pd.to_numeric(pd.Series(self.nodata), errors="coerce").dropna()
+        markers = pd.to_numeric(pd.Series(self.nodata), errors="coerce").to_numpy(float)
+        # A marker such as -9999.9 is another number once a file has held it as float32.
+        with np.errstate(over="ignore"):
+            self._nodata_numbers = np.append(markers, markers.astype(np.float32))
         self._plain: dict[str, np.ndarray | None] = {}
 
     def kind(self, name: str) -> Kind:
@@ -100,7 +104,7 @@ class Cells:
         text = text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
         text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
         is_nodata = text.isin(self.nodata) | (text == "") | text.str.fullmatch(empty)
-        return pd.Series(text.mask(is_nodata).array.take(codes, allow_fill=True))
+        return pd.Series(text.mask(is_nodata).array.take(codes, allow_fill=True), self.frame.index)
 
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """Return the values of a column that needs no interpreting, as most do."""
@@ -158,6 +162,16 @@ class Cells:
 def is_whole(values: np.ndarray) -> bool:
     """Return whether every value that is present is a whole number."""
     return not (np.abs(values - np.round(values)) > 0).any()
+
+
+def note_lookalikes(names: Sequence[str], column: str, notes: dict[str, str]) -> None:
+    """Point out categories that may be one. They are not merged: `Aa` and `AA` can be two soils."""
+    text = pd.Series(names, dtype="str")
+    plain = text.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if alike := sorted(text[plain.duplicated(keep=False)]):
+        notes[f"spelling in '{column}'"] = (
+            f"{listed(alike)} count apart; spell alike any that are one"
+        )
 
 
 def _is_boolean(values: pd.Series) -> bool:

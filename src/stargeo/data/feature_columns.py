@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from stargeo.data.cells import Cells, is_whole
+from stargeo.data.cells import Cells, is_whole, note_lookalikes
 from stargeo.data.layout import columns_named, find_column, fold, listed, natural, words
 from stargeo.errors import StargeoError
 
@@ -19,8 +19,10 @@ ID_WORD = re.compile(
     r"[fgou]?id|uuid|guid|key|fips|identifier|placekey|"
     r"(geo|object|row|site|station|plot|point|sample|field|parcel|record)id"
 )
-ROW_INDEX = re.compile(
-    r"unnamed:\d+|level0|index|idx|row|(row|record|sample)?(no|nr|num|number)\.?"
+# Names that mean an ID only if no value repeats.
+ROW_LABEL = re.compile(
+    r"level0|index|idx|(row|record|sample|site|station|plot|point|parcel|field|tract|zip)?"
+    r"(no|nr|num|number|code)?\.?"
 )
 SPLIT_VALUE = r"(?i)train(ing)?|val(id|idation|idate)?|dev|test(ing)?|hold-?out"
 # Where a name may give its step: a date, or its first, last or second number.
@@ -82,6 +84,7 @@ class FeatureReader:
                 )
             return
         self.categories.append(name)
+        note_lookalikes(list(values.dropna().unique()), name, self.notes)
         if self.steps > 1:
             raise StargeoError(
                 f"column '{name}' holds categories, but dataset.steps={self.steps} needs numbers: "
@@ -177,7 +180,8 @@ def _is_compound(cell: object) -> bool:
 
 def _counts_rows(name: str, values: np.ndarray) -> bool:
     """Return whether the values are whole, distinct, and too tightly packed for measurements."""
-    if np.isnan(values).any() or not is_whole(values[:100]):
+    values = values[~np.isnan(values)]
+    if not len(values) or not is_whole(values[:100]):
         return False
     n_rows, span = len(values), np.ptp(values) + 1
     packed = (span == n_rows >= 8) or (
@@ -185,7 +189,7 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
     )
     if fold(name).startswith("unnamed:"):  # A saved index repeats where frames were joined.
         return is_whole(values)
-    suspect = packed or ROW_INDEX.fullmatch(fold(name))
+    suspect = packed or ROW_LABEL.fullmatch(fold(name))
     return bool(suspect and is_whole(values) and pd.Series(values).is_unique)
 
 
@@ -196,9 +200,9 @@ def _copies(values: np.ndarray, target: np.ndarray, is_text: bool) -> bool:
     if len(values) < FEWEST_ROWS_TO_JUDGE:
         return False
     n_values, n_targets = len(pd.unique(values)), len(pd.unique(target))
-    if n_values == n_targets <= len(values) / 2:
-        return len(pd.unique(values + 1j * target)) == n_values
-    if is_text or target.dtype.kind != "f" or min(n_values, n_targets) < 10:
+    if target.dtype.kind != "f":  # Classes under other names pair off one to one.
+        return n_values == n_targets == len(pd.unique(values + 1j * target))
+    if is_text or min(n_values, n_targets) < 10:
         return False
     return any(
         (np.diff(signed[np.lexsort([signed, target])]) >= 0).all() for signed in (values, -values)

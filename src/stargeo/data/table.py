@@ -127,12 +127,15 @@ def from_frame(
         if target in candidates:
             raise StargeoError(f"the target '{target}' is in dataset.features: take it out")
         if unused := [column for column in candidates if column in barred]:
-            notes["features"] = f"{listed(unused)} left out: excluded, or used by the split"
+            notes["not features"] = f"{listed(unused)}, being excluded or used by the split"
     categorical = matching(_as_list(categorical), frame, "dataset.categorical")
     reader = FeatureReader(cells, rows, values, places.coords[rows], categorical, steps, notes)
     columns = reader.read([c for c in candidates if c not in barred], features is not None)
     order = sorted(columns, key=natural)
-    if steps > 1:
+    if steps == 1:
+        text = f"; as categories: {listed(sorted(reader.categories))}" if reader.categories else ""
+        notes["features"] = (listed(order, 12) or "none") + text
+    else:
         spelt_out = features is not None and len(_as_list(features)) == len(candidates)
         order = time_major(list(columns), steps, keep_order=spelt_out)
         width = len(order) // steps

@@ -162,17 +162,22 @@ def _read_text(path: Path, wanted: set[str], encoding: str, skip_others: bool) -
             f"({uneven[0].text[:50]!r}): mend or delete it; the file may be cut short, or a cell "
             f"may hold an unquoted {separator!r}"
         ) from error
-    return pa.Table.from_batches(batches, reader.schema).to_pandas()
+    frame = pa.Table.from_batches(batches, reader.schema).to_pandas()
+    # A quote that is never closed makes one last cell of all the rows after it.
+    if frame.size and (last := str(frame.iloc[-1, -1])).endswith("\n") and separator in last:
+        raise StargeoError(f"{path} has a quote that is never closed, at {last[:40]!r}: close it")
+    return frame
 
 
 def _read_workbook(path: Path, wanted: set[str], layer: str | None) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
         sheets = [_choose(layer, book.sheet_names, path)] if layer else book.sheet_names
+        tops = pd.read_excel(book, sheets, nrows=HEADER_WITHIN, **options)
         scores = {
             (sheet, line): _header_score(row, wanted)
             for sheet in sheets
-            for line, row in enumerate(book.parse(sheet, nrows=HEADER_WITHIN, **options).to_numpy())
+            for line, row in enumerate(tops[sheet].to_numpy())
         }
         if not scores:
             return pd.DataFrame()
@@ -180,7 +185,7 @@ def _read_workbook(path: Path, wanted: set[str], layer: str | None) -> pd.DataFr
         if n_found := scores[sheet, line][0]:
             rivals = {name: None for (name, _), score in scores.items() if score[0] == n_found}
             _choose(None, list(rivals), path)
-        cells = book.parse(sheet, **options)
+        cells = pd.read_excel(book, sheet, **options)
     names = column_names(cells.iloc[line], path)
     return cells.iloc[line + 1 :].set_axis(names, axis=1).infer_objects()
 

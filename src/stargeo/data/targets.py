@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stargeo.data.cells import NO_VALUE, Cells, is_whole
+from stargeo.data.cells import NO_VALUE, Cells, is_whole, note_lookalikes
 from stargeo.data.dataset import Classes
 from stargeo.data.layout import listed, natural
 from stargeo.data.samples import Task
@@ -57,7 +57,5 @@ def encode_classes(
     if pd.Series(names).str.fullmatch(r"-?[0-9]{1,15}").all():
         own = [int(label) for label in names]
         codes = own if len(set(own)) == len(own) else codes
-    folded = pd.Series(names).str.casefold().str.rstrip(".")
-    if alike := list(pd.Series(names)[folded.duplicated(keep=False)]):
-        notes["classes"] = f"{listed(alike)} are separate classes; spell them alike if they are not"
+    note_lookalikes(names, name, notes)
     return pd.Index(values).get_indexer(labels).astype(np.int64), Classes(names, codes)
