@@ -19,7 +19,7 @@ from stargeo.training import Examples, Job, Mixture, train_networks
 
 MOST_BRANCH_VALUES = 1 << 27  # rows x branches x outputs that are kept for training
 CHUNK = 8192
-LOWEST_LOGIT = -10.0
+LOGIT_SPAN = 10.0
 
 
 @dataclass
@@ -27,7 +27,7 @@ class StarM(TreeSettings, Method):
     """Eq. 10, on the branches' logits or, for regression, on their values."""
 
     label = "STAR-M"
-    reports = StarH.reports
+    reports = (*StarH.reports, "stargeo.reporting.branch_weights.write")
 
     moderator_width: int
 
@@ -111,5 +111,6 @@ class StarM(TreeSettings, Method):
             # From its top class down, with a floor: a branch that never saw a class gives it so
             # low a logit that it would veto the class in any mixture.
             logits = torch.from_numpy(outputs)
-            logits.sub_(logits.amax(dim=2, keepdim=True)).clamp_(min=LOWEST_LOGIT)
+            logits.sub_(logits.amax(dim=2, keepdim=True) - LOGIT_SPAN / 2)
+            logits.clamp_(min=-LOGIT_SPAN / 2)
         return outputs

@@ -1,13 +1,17 @@
 """Drawing borders: from values at scattered rows to a choice for every cell of an area."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from stargeo.partition.cells import Cells, Smoother
 from stargeo.partition.scan import best_cut, connected_groups
 
 PASSES = 3
+NEWTON_STEPS = 15
+STEEPNESS = 24  # of the starting log odds, from one side of a border to the other
 LEAST_ISLAND = 20  # training rows; a smaller patch is taken for noise
 LEAST_WEIGHT = 0.02  # of rows within a smoother's reach, for a cell to decide for itself
 
@@ -18,6 +22,14 @@ class Losses:
 
     cells: np.ndarray  # of each row
     values: np.ndarray  # (rivals, rows), as negative log-likelihoods
+
+    def likelihoods(self, floor: float) -> np.ndarray:
+        """Return each rival's likelihood over the best one's, with its log held above `floor`."""
+        return np.exp(np.maximum(self.values.min(axis=0) - self.values, floor))
+
+    def under(self, choice: np.ndarray) -> np.ndarray:
+        """Return each row's loss under the rival chosen for it."""
+        return self.values[choice, np.arange(len(choice))]
 
 
 class Area:
@@ -37,13 +49,15 @@ class Area:
         """Return where among the members each row's cell is."""
         return self._place[row_cells]
 
-    def cut(self, row_cells: np.ndarray, values: np.ndarray, rows_in_reach: float) -> np.ndarray:
+    def cut(
+        self, row_cells: np.ndarray, values: np.ndarray, rows_in_reach: float, least: int
+    ) -> np.ndarray:
         """Smooth the values over about so many rows, and divide the members into high and low."""
         reach = [np.average(weight, weights=self.counts) for _, weight in self._scales]
         smooth, weight = self._scales[np.abs(np.log(np.divide(reach, rows_in_reach))).argmin()]
         totals = np.bincount(self.places(row_cells), values, len(self.members))
         level = smooth(totals[:, None])[:, 0] / np.maximum(weight, LEAST_WEIGHT)
-        side = best_cut(level, totals, self.counts)
+        side = best_cut(level, totals, self.counts, least)
         return self.cells.spread(self.members, side, weight > LEAST_WEIGHT)
 
     def assign(self, train: Losses, tune: Losses) -> np.ndarray:
@@ -53,17 +67,42 @@ class Area:
         rows left out one at a time and on the tuning rows.
         """
         places, tune_places = self.places(train.cells), self.places(tune.cells)
-        likelihoods = np.exp(np.maximum(train.values.min(axis=0) - train.values, -30))
+        likelihoods = train.likelihoods(floor=-30)
         best, least = None, np.inf
         for smooth, weight in reversed(self._scales):
             support, left_out = self._vote(smooth, places, likelihoods)
             choice = support.argmax(axis=0)
-            loss = _chosen(train.values, left_out.argmax(axis=0))
-            loss += _chosen(tune.values, choice[tune_places])
+            loss = float(train.under(left_out.argmax(axis=0)).mean())
+            loss += float(tune.under(choice[tune_places]).sum() / max(len(tune_places), 1))
             if best is None or loss < least:
                 best, least = (choice, weight > LEAST_WEIGHT), loss
         assert best is not None
-        choice = self.cells.spread(self.members, *best)
+        return self._without_islands(self.cells.spread(self.members, *best))
+
+    def straighten(self, choice: np.ndarray, train: Losses) -> np.ndarray:
+        """Fit smooth borders between the rows, starting from `choice`.
+
+        Votes make a ragged border, as each stretch of it follows its few nearest rows. Here each
+        rival has a smooth field of log odds, which climbs the likelihood by smoothed Newton steps.
+        Only rows near a border or beyond it pull, so the border settles in the gap between them.
+        """
+        smooth, weight = self._scales[min(3, len(self._scales) - 1)]
+        places, likelihoods = self.places(train.cells), train.likelihoods(floor=-5)
+        owned = smooth(np.eye(len(likelihoods), dtype=np.float32)[choice]).T
+        fields = STEEPNESS * owned / owned.sum(axis=0)
+        for _ in range(NEWTON_STEPS):
+            prior = softmax(fields.take(places, axis=1), axis=0)
+            posterior = prior * likelihoods / (prior * likelihoods).sum(axis=0)
+            terms = [*(posterior - prior), 1 - (prior**2).sum(axis=0)]
+            sums = smooth(self._totals(places, terms)).T
+            fields += sums[:-1] / (sums[-1] + 0.3)
+        choice = self.cells.spread(self.members, fields.argmax(axis=0), weight > LEAST_WEIGHT)
+        return self._without_islands(choice)
+
+    def _totals(self, places: np.ndarray, terms: Iterable[np.ndarray]) -> np.ndarray:
+        return np.stack([np.bincount(places, term, len(self.members)) for term in terms]).T
+
+    def _without_islands(self, choice: np.ndarray) -> np.ndarray:
         groups = connected_groups(choice, self._touching)
         large = np.bincount(groups, self.counts)[groups] >= LEAST_ISLAND
         return self.cells.spread(self.members, choice, large) if large.any() else choice
@@ -80,12 +119,7 @@ class Area:
         for _ in range(PASSES):
             votes = likelihoods * prior
             votes /= votes.sum(axis=0)
-            totals = np.stack([np.bincount(places, row, len(self.members)) for row in votes])
-            support = smooth(totals.T).T
+            support = smooth(self._totals(places, votes)).T
             left_out = support.take(places, axis=1) - votes
             prior = np.maximum(left_out, 0) + np.float32(0.05)
         return support, left_out
-
-
-def _chosen(values: np.ndarray, choice: np.ndarray) -> float:
-    return float(values[choice, np.arange(len(choice))].sum(dtype=np.float64) / max(len(choice), 1))

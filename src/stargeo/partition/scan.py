@@ -37,12 +37,15 @@ def normal_scan(mean_errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return best_cut(mean_errors, mean_errors * counts, counts)
 
 
-def best_cut(priority: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Cut the cells, sorted by priority, where the variance between the two groups peaks."""
+def best_cut(
+    priority: np.ndarray, totals: np.ndarray, counts: np.ndarray, least: int = 1
+) -> np.ndarray:
+    """Cut the sorted cells where the variance between two groups of `least` rows or more peaks."""
     order = np.argsort(-priority, kind="stable")
     n, total = counts.sum(), totals.sum()
     above, sums = np.cumsum(counts[order])[:-1], np.cumsum(totals[order])[:-1]
     between = (sums - above * total / n) ** 2 / np.maximum(above * (n - above), 1)
+    between[np.minimum(above, n - above) < least] = -1
     return _first(order, int(between.argmax()) + 1 if len(between) else 0)
 
 

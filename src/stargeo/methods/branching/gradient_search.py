@@ -18,7 +18,7 @@ MOST_ROUNDS = 4
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides
 
 
-def first_cut(bench: Bench, area: Area, rows: Rows) -> np.ndarray | None:
+def first_cut(bench: Bench, area: Area, rows: Rows, least: int) -> np.ndarray | None:
     """Return a side for each of the area's cells, or None if the gradient shows no pattern."""
     rows = rows.at_most(MOST_PATTERN_ROWS)
     outputs, target = bench.outputs(bench.network, rows), rows.target[rows.index]
@@ -34,7 +34,7 @@ def first_cut(bench: Bench, area: Area, rows: Rows) -> np.ndarray | None:
     pattern = strongest_pattern(rows.features[rows.index], residuals, points, random)
     if pattern.strength < LEAST_STRENGTH:
         return None
-    return area.cut(rows.cells, pattern.values, len(rows) / pattern.n_blocks)
+    return area.cut(rows.cells, pattern.values, len(rows) / pattern.n_blocks, least)
 
 
 def move_border(
@@ -59,30 +59,33 @@ def move_border(
         )
         [(bench, children)] = pairs
         rows = _search_rows(bench)
-        found = [
-            np.stack([bench.losses(child, part) for child in children])
-            for part in (rows.train, rows.tune)
-        ]
-        before = side
-        side = assign(area, rows, found, before, bench.setup.task).astype(bool)
+        owners = side[area.places(rows.train.cells)].astype(int)
+        moved = area.assign(*rival_losses(bench, children, rows, owners)).astype(bool)
+        if not divide(rows, moved):
+            break
+        before, side = side, moved
         smaller = min(area.counts[side].sum(), area.counts[~side].sum())
         if area.counts[side != before].sum() <= SETTLED * smaller:
             break
     return bench, side
 
 
-def assign(
-    area: Area, rows: Evidence, losses: list[np.ndarray], owners: np.ndarray, task: str
-) -> np.ndarray:
-    """Return each cell's best rival, given (rivals, rows) of training and of tuning losses."""
-    scale = 1.0
-    if task == "regression":  # A squared error over twice the variance is a log-likelihood.
-        owner = owners[area.places(rows.train.cells)].astype(int)
-        scale = 2 * float(losses[0][owner, np.arange(len(owner))].mean()) + 1e-12
-    train, tune = losses
-    return area.assign(
-        Losses(rows.train.cells, train / scale), Losses(rows.tune.cells, tune / scale)
+def rival_losses(
+    bench: Bench, rivals: list[nn.Module], rows: Evidence, owners: np.ndarray
+) -> tuple[Losses, Losses]:
+    """Return the rivals' losses on the training and the tuning rows.
+
+    `owners` says which rival each training row has now.
+    """
+    train, tune = (
+        Losses(part.cells, np.stack([bench.losses(rival, part) for rival in rivals]))
+        for part in (rows.train, rows.tune)
     )
+    if bench.setup.task == "classification":
+        return train, tune
+    # A squared error over twice the variance is a log-likelihood.
+    scale = 2 * float(train.under(owners).mean()) + 1e-12
+    return Losses(train.cells, train.values / scale), Losses(tune.cells, tune.values / scale)
 
 
 def _search_rows(bench: Bench) -> Evidence:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stargeo.data.samples import Samples
 from stargeo.methods.branching.bench import Bench
-from stargeo.methods.branching.gradient_search import first_cut, move_border
+from stargeo.methods.branching.gradient_search import MOST_SEARCH_ROWS, first_cut, move_border
 from stargeo.methods.branching.paper_search import grid_side, scan_errors
 from stargeo.methods.branching.rows import Evidence, Rows
 from stargeo.methods.branching.settings import TreeSettings
@@ -84,9 +84,9 @@ class Grower:
             side = scan_errors(bench, self.tree.cells, members, settings, node.level)
         else:
             whole = Bench(self.setup, node.network, 0, rows)
-            few = rows.train.at_most(100_000)
+            few = rows.train.at_most(MOST_SEARCH_ROWS)
             area = Area(self.tree.cells, members, few.cells)
-            if (cut := first_cut(whole, area, few)) is None:
+            if (cut := first_cut(whole, area, few, settings.min_samples)) is None:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs.
             benches = [Bench(self.setup, node.network, n_shared, rows)] * (n_shared > 0) + [whole]

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from stargeo.methods.branching.bench import Bench
-from stargeo.methods.branching.gradient_search import assign
+from stargeo.methods.branching.gradient_search import rival_losses
 from stargeo.methods.branching.growth import ACCEPTED, Grower
 from stargeo.methods.branching.rows import Evidence, Rows
 from stargeo.partition.borders import Area
 from stargeo.partition.tree import Attempt
 
-MOST_LOSSES = 1_500_000  # leaves x rows
+MOST_LOSSES = 1_000_000  # leaves x rows
 
 
 def mend(grower: Grower) -> None:
@@ -44,22 +44,25 @@ def retrain(grower: Grower, leaves: list[int]) -> None:
 
 
 def _redraw(grower: Grower) -> None:
-    """Give every cell to the leaf that fits it best, if the tuning rows gain by it."""
+    """Give every cell to the leaf that fits it best, then straighten the borders.
+
+    Each step is kept unless the tuning rows lose by it, by more than a standard error.
+    """
     tree, leaves, rows = grower.tree, grower.tree.leaves, grower.rows
     most = MOST_LOSSES // len(leaves)
     rows = Evidence(rows.train.at_most(most), rows.tune.at_most(most), rows.judge)
     area = Area(tree.cells, np.arange(len(tree.node_of_cell)), rows.train.cells)
-    losses = [_losses(grower, leaves, part) for part in (rows.train, rows.tune)]
     before = tree.region_of_cell()
-    after = assign(area, rows, losses, before, grower.setup.task)
-    gains = [
-        (
-            loss[before[part.cells], np.arange(len(part))]
-            - loss[after[part.cells], np.arange(len(part))]
-        ).mean()
-        for loss, part in zip(losses, (rows.train, rows.tune), strict=True)
-    ]
-    if sum(gains) > 0:
+    networks = [tree.nodes[leaf].network for leaf in leaves]
+    train, tune = rival_losses(_whole_bench(grower), networks, rows, before[rows.train.cells])
+
+    def preferred(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        costs = tune.under(new[tune.cells]) - tune.under(old[tune.cells])
+        return new if costs.sum() <= np.linalg.norm(costs) else old
+
+    after = preferred(before, area.assign(train, tune))
+    after = preferred(after, area.straighten(after, train))
+    if after is not before:
         tree.node_of_cell = np.array(leaves, np.int32)[after]
         retrain(grower, tree.leaves)
 
