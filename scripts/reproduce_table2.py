@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import stargeo
-from scripts.table1.tables import Table, _latex_text
+from scripts.table1.tables import Table, latex_text
 from stargeo.cli.faults import one_line_faults
 from stargeo.data.dataset import Dataset
 from stargeo.data.splits import Role
@@ -56,12 +56,12 @@ class MobilityTable(Table):
     def latex(self) -> str:
         """Return a table that needs the package booktabs."""
         rows = [
-            [_latex_text(cell) if isinstance(cell, str) else f"${cell:,.0f}$" for cell in row]
+            [latex_text(cell) if isinstance(cell, str) else f"${cell:,.0f}$" for cell in row]
             for row in [self.frame.columns, *self.frame.itertuples(index=False)]
         ]
         head, *body = (" & ".join(row).replace(",", "{,}") + r" \\" for row in rows)
         columns = "ll" + "r" * (len(self.frame.columns) - 2)
-        lines = [r"\begin{table}", rf"\caption{{{_latex_text(self.caption)}}}"]
+        lines = [r"\begin{table}", rf"\caption{{{latex_text(self.caption)}}}"]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 

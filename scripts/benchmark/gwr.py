@@ -1,8 +1,6 @@
 """GWR with bandwidth search beside mgwr, which scripts/setup_peers.sh installs. One core each."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scripts.benchmark.gp import NO_PEERS, PEERS
+from scripts.benchmark.harness import measure, table
 
 N_POINTS = 6_000
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
@@ -41,7 +40,7 @@ print(json.dumps(fit(rows)))
 
 def run(data: Path | None) -> str:
     """Return the table. It needs no real data."""
-    lines = [("Work", "stargeo", "mgwr"), ("---",) * 3]
+    lines = []
     for slopes, variation in ("varying", 1.0), ("constant", 0.0):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "points.csv")
@@ -52,7 +51,7 @@ def run(data: Path | None) -> str:
                 slower, result = _measure(PEERS, MGWR, path)
                 theirs = f"{slower / seconds:.0f} times as long: {result}"
         lines.append((f"GWR, {N_POINTS:,} simulated points, {slopes} slopes", ours, theirs))
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return table(("Work", "stargeo", "mgwr"), lines)
 
 
 def simulate(variation: float) -> pd.DataFrame:
@@ -65,10 +64,6 @@ def simulate(variation: float) -> pd.DataFrame:
 
 
 def _measure(python: Path, program: str, path: Path) -> tuple[float, str]:
-    printed = subprocess.check_output([python, "-c", program, path], env=os.environ | ONE_THREAD)
+    printed = measure([python, "-c", program, path], ONE_THREAD).output
     seconds, bandwidth, aicc = json.loads(printed.splitlines()[-1])
     return seconds, f"{seconds:.2f} s, bandwidth {bandwidth:,}, AICc {aicc:,.1f}"
-
-
-if __name__ == "__main__":
-    print(run(None))

@@ -1,7 +1,6 @@
 """What the cells of a column mean: numbers, dates or categories. Doubt ends in a refusal."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NoReturn
 
@@ -14,6 +13,7 @@ from stargeo.errors import StargeoError
 
 Kind = Literal["number", "date", "category"]
 
+MOST_VALUES_TO_JUDGE = 10_000
 # What R, databases and spreadsheets write for "no value".
 NO_VALUE = r"(?i)na|n/a|[-+]?nan|null|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?"
 NO_NUMBER = f"{NO_VALUE}|none|[-+]?inf(inity)?|[-.?\u2013\u2014]?"
@@ -25,7 +25,10 @@ NUMBER = {
 NUMBER_WITH_UNIT = r"[-+]?[<>~($€£¥]? ?[-+]?\d[\d., ]*([^\d\s]{1,8}[23]?)?"
 PADDED_CODE = r"0\d+"
 YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})[-/.](?:\d{4}|\d\d)(?:[ T].*)?"
-DATE = rf"\d{{4}}[-/]\d\d?[-/]\d\d?([ T].*)?|{YEAR_LAST}|\d\d?[- ][A-Za-z]{{3,9}}[- ]\d{{4}}"
+DATE = (
+    rf"\d{{4}}-(0[1-9]|1[0-2])|\d{{4}}[-/]\d\d?[-/]\d\d?([ T].*)?|{YEAR_LAST}|"
+    r"\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}"
+)
 
 
 class Cells:
@@ -44,7 +47,7 @@ class Cells:
     def kind(self, name: str) -> Kind:
         """Return what the column is meant to hold, even if some cells do not."""
         cells = self.frame[name]
-        if cells.dtype.kind in "biuf":
+        if cells.dtype.kind in "biufm":
             return "number"
         if cells.dtype.kind == "M":
             return "date"
@@ -52,11 +55,9 @@ class Cells:
             return "category"
         if self._plain_numbers(name) is not None:
             text = cells.astype("str")
-            padded = (
-                text.str.fullmatch(PADDED_CODE).any() and text.str.isdigit().sum() == text.count()
-            )
+            padded = text.dropna().str.isdigit().all() and text.str.fullmatch(PADDED_CODE).any()
             return "category" if padded else "number"
-        values = self._spellings(name)[1].dropna()
+        values = self._spellings(name)[1].dropna().head(MOST_VALUES_TO_JUDGE)
         if _is_boolean(values):
             return "number"
         if values.str.fullmatch(DATE).mean() > 0.5:
@@ -109,13 +110,25 @@ class Cells:
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """Return the values of a column that needs no interpreting, as most do."""
         if name not in self._plain:
-            cells, self._plain[name] = self.frame[name], None
-            if cells.dtype.kind in "biuf":
-                self._plain[name] = cells.to_numpy(float, na_value=np.nan)
-            elif self._table_mark != ",":
-                with suppress(pa.ArrowInvalid):
-                    self._plain[name] = np.asarray(pa.array(cells.astype("str")).cast(pa.float64()))
+            self._plain[name] = self._cast(self.frame[name])
         return self._plain[name]
+
+    def _cast(self, cells: pd.Series) -> np.ndarray | None:
+        if cells.dtype.kind in "biuf":
+            return cells.to_numpy(float, na_value=np.nan)
+        if cells.dtype.kind == "m":
+            return (cells / pd.Timedelta(days=1)).to_numpy(float)
+        text = cells.astype("str")
+        if self._table_mark == ",":
+            if text.str.contains(".", regex=False).any():
+                return None
+            text = text.str.replace(",", ".")
+        if (is_na := text == "NA").any():  # R writes it in every gap.
+            text = text.mask(is_na)
+        try:
+            return np.asarray(pa.array(text).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
 
     def _spellings(self, name: str) -> tuple[np.ndarray, pd.Series]:
         """Return each row's index into the distinct cells, and those cells, NaN if empty."""

@@ -94,6 +94,8 @@ def from_frame(
     simulated: bool = False,
 ) -> TableData:
     """Turn a pandas or geopandas frame into a data set. The frame is not changed."""
+    if decimal not in (None, *DECIMAL_MARKS) or steps < 1:
+        raise StargeoError("dataset.decimal must be point or comma, and dataset.steps 1 or more")
     notes = dict(frame.attrs.get("notes", {}))
     frame = _with_plain_labels(frame)
     markers = [str(value).removesuffix(".0") for value in _as_list(nodata)]
@@ -217,7 +219,7 @@ def _with_plain_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with rows numbered from 0 and text for column names."""
     if not len(frame):
         raise StargeoError("the table has no data rows: check the file or the filter that made it")
-    check_size(*frame.shape, "the table")
+    check_size(len(frame), len(frame.columns), "the table")
     is_data = any(level is not None and level not in frame for level in frame.index.names)
     frame = frame.reset_index(drop=not is_data)
     frame.attrs = {}

@@ -56,7 +56,7 @@ def read_table(
             return _read_vector(path, layer)
     except (OSError, ValueError, LookupError, RuntimeError, SyntaxError, BadZipFile) as error:
         cause = " ".join(str(error).split())[:160]
-        if isinstance(error, UnicodeError) or "UTF8" in cause:
+        if isinstance(error, UnicodeError) or "UTF8" in cause or "unknown encoding" in cause:
             raise StargeoError(
                 f"{path} is not {encoding} text: save it as CSV UTF-8, or name its encoding, "
                 "as in dataset.encoding=cp1252 or utf-16"
