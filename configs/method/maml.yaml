@@ -5,7 +5,7 @@ second_order: true  # differentiate through the inner steps; false is first-orde
 inner_steps: 2  # gradient steps that adapt the weights to a task
 inner_rate: null  # their size; null chooses it on validation rows
 shots: 128  # rows in a task's support set, and as many in its query set
-meta_steps: 200  # the most updates of the shared weights
+meta_steps: null  # updates of the shared weights; null is 200, or training.epochs passes (5,000 at most)
 meta_batch: 4  # tasks in each update
 meta_rate: 0.01  # Adam's starting rate for those updates
 
@@ -15,6 +15,6 @@ _allowed_:
   inner_steps: int [1, 100]
   inner_rate: float (0, inf) or null
   shots: int [1, 65536]
-  meta_steps: int [1, 1e7]
+  meta_steps: int [1, 1e7] or null
   meta_batch: int [1, 4096]
   meta_rate: float (0, inf)

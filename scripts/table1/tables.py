@@ -41,15 +41,15 @@ class Table:
         heads = [
             _spanning([(f"Region {region}",) for region, _, _ in names]),
             _spanning([(region, model) for region, model, _ in names]),
-            ["Class", "Source", *(_latex_text(method) for _, _, method in names)],
+            ["Class", "Source", *(latex_text(method) for _, _, method in names)],
         ]
         body = [
-            [*map(_latex_text, row[:2]), *("--" if pd.isna(f1) else f"{f1:.2f}" for f1 in row[2:])]
+            [*map(latex_text, row[:2]), *("--" if pd.isna(f1) else f"{f1:.2f}" for f1 in row[2:])]
             for row in self.frame.itertuples(index=False)
         ]
         lines = [
             r"\begin{table*}",
-            rf"\caption{{{_latex_text(self.caption)}}}",
+            rf"\caption{{{latex_text(self.caption)}}}",
             rf"\resizebox{{\textwidth}}{{!}}{{\begin{{tabular}}{{ll{'c' * len(names)}}}",
             r"\toprule",
             *(" & ".join(row) + r" \\" for row in heads),
@@ -98,10 +98,11 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 def _spanning(keys: list[tuple[str, ...]]) -> list[str]:
     """Return a heading row, with a cell over each run of equal keys."""
     runs = [(key[-1], len(list(group))) for key, group in groupby(keys)]
-    return ["", "", *(rf"\multicolumn{{{n}}}{{c}}{{{_latex_text(text)}}}" for text, n in runs)]
+    return ["", "", *(rf"\multicolumn{{{n}}}{{c}}{{{latex_text(text)}}}" for text, n in runs)]
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
+    """Keep text from being read as LaTeX."""
     return re.sub(
         r"[\\~^&%$#_{}]", lambda found: LATEX_SPECIALS.get(found[0], f"\\{found[0]}"), text
     )

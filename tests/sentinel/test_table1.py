@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+from matplotlib.figure import Figure
 from sentinel.synthetic import NORTH, WEST, stac_item, write_cdl, write_safe
 
 import stargeo
@@ -16,6 +17,12 @@ SIZE = 40
 CODES = np.array([1, 75, 111])  # Corn, Almond, Water
 SPECTRA = np.array([[800, 4000], [1500, 2500], [300, 200]])  # B04 and B11
 TINY = ["model.depth=1", "model.width=8", "training.epochs=12", "training.learning_rate=0.05"]
+
+
+@pytest.fixture(autouse=True)
+def without_pictures(monkeypatch):
+    """Other tests look at the pictures, and drawing them would take most of the time here."""
+    monkeypatch.setattr(Figure, "savefig", lambda figure, path, **options: path.touch())
 
 
 def stripe(south):

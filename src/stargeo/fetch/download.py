@@ -158,8 +158,8 @@ class Download:
                 download_clip(self.web, url, path, box)
             else:
                 self.web.download(url, path, check_raster)
-        if (url := item.href("product-metadata")) and not (target / PRODUCT_METADATA).exists():
-            self.web.download(self._signed(url), target / PRODUCT_METADATA, _check_xml)
+        if (metadata := item.href("product-metadata")) and not (target / PRODUCT_METADATA).exists():
+            self.web.download(self._signed(metadata), target / PRODUCT_METADATA, _check_xml)
         if not (record := target / "item.json").exists():
             with atomic(record) as scratch:
                 write_json(item.record, scratch)

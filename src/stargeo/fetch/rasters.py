@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 import rasterio
 from affine import Affine
@@ -33,7 +34,7 @@ def check_raster(path: Path) -> None:
 
 def serves_parts(web: Web, url: str) -> bool:
     """Say whether the server answers a request for a range of bytes with just that."""
-    how = {"headers": {"Range": "bytes=0-0"}, "stream": True}
+    how: dict[str, Any] = {"headers": {"Range": "bytes=0-0"}, "stream": True}
     return web.ask(url, lambda reply: reply.status_code == HTTPStatus.PARTIAL_CONTENT, **how)
 
 

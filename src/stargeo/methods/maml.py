@@ -19,6 +19,7 @@ from stargeo.methods.zones import Zones
 from stargeo.training import History
 
 INNER_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # tried when none is set
+USUAL_META_STEPS, MOST_META_STEPS = 200, 5000
 CHECK_EVERY = 25  # meta-steps
 MOST_CHECKED = 512  # validation rows of a task
 MOST_SUPPORT = 8192  # rows in the inner steps that give a final network
@@ -40,7 +41,7 @@ class Maml(Method):
     inner_steps: int
     inner_rate: float | None
     shots: int
-    meta_steps: int
+    meta_steps: int | None
     meta_batch: int
     meta_rate: float
 
@@ -135,14 +136,14 @@ class Maml(Method):
         random: np.random.Generator,
     ) -> None:
         """Run the outer loop, and end with the weights that adapted best on validation rows."""
-        network = learner.network
+        network, n_steps = learner.network, self._budget(len(train))
         optimiser = torch.optim.Adam(learner.weights().values(), self.meta_rate, foreach=True)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.meta_steps)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, n_steps)
         sizes = np.array([len(rows) for rows in tasks])
         best_score, best_weights = _score(learner, checks), copy.deepcopy(network.state_dict())
         curve = self.curves[self.label] = History()
         losses = []
-        for step in tqdm(range(1, self.meta_steps + 1), self.label, leave=False, disable=None):
+        for step in tqdm(range(1, n_steps + 1), self.label, leave=False, disable=None):
             optimiser.zero_grad()
             for task in random.choice(len(tasks), self.meta_batch, p=sizes / sizes.sum()):
                 halves = np.array_split(_draw(tasks[task], 2 * self.shots, random), 2)
@@ -154,7 +155,7 @@ class Maml(Method):
                 optimiser.zero_grad()  # With no gradients the step changes nothing.
             optimiser.step()
             schedule.step()
-            if step % CHECK_EVERY == 0 or step == self.meta_steps:
+            if step % CHECK_EVERY == 0 or step == n_steps:
                 score, train_loss = _score(learner, checks), torch.stack(losses).mean().item()
                 losses.clear()
                 if math.isfinite(score + train_loss):
@@ -166,6 +167,12 @@ class Maml(Method):
         if not math.isfinite(best_score):
             raise StargeoError("the loss of MAML turned NaN: lower method.inner_rate")
         network.load_state_dict(best_weights)
+
+    def _budget(self, n_rows: int) -> int:
+        """Return the number of meta-steps. A pinned `training.epochs` applies to them too."""
+        if self.meta_steps or not (epochs := self.setup.training.epochs):
+            return self.meta_steps or USUAL_META_STEPS
+        return min(math.ceil(epochs * n_rows / (2 * self.shots * self.meta_batch)), MOST_META_STEPS)
 
     def _stepped(self, learner: Learner, samples: Samples, rows: np.ndarray) -> nn.Module:
         """Return the network after the inner steps, or before them if they overshoot."""

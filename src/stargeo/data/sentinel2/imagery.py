@@ -23,6 +23,7 @@ from stargeo.data.sentinel2.regrid import bounds_of, covering_grid, grid_of
 from stargeo.errors import StargeoError
 
 SCL_CLASSES = range(12)
+UNUSUAL_BANDS = {"B01", "B09"}  # which star-fetch gets only when asked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +68,14 @@ class Imagery:
     def fetch_command(self) -> str:
         """Return the `star-fetch` command that gets this imagery and its labels."""
         tile = self.tile or (None if self.bbox else "11SKA")
-        keys = {"year": self.year or 2018, "tile": tile, "bbox": self.bbox, "crs": self.crs}
-        keys["months"] = self.months
+        keys: dict[str, Any] = {"year": self.year or 2018, "tile": tile, "bbox": self.bbox}
+        keys |= {"crs": self.crs, "months": self.months}
+        if set(band_list(self.bands)) & UNUSUAL_BANDS:
+            keys["bands"] = self.bands
         if self.paths[0].name == "sentinel2":
             keys["folder"] = self.paths[0].parent
         words = [
-            f"{key}={str(value).replace(' ', '') if isinstance(value, list) else value}"
+            f"{key}=[{','.join(map(str, value))}]" if isinstance(value, list) else f"{key}={value}"
             for key, value in keys.items()
             if value
         ]

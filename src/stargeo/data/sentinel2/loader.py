@@ -69,7 +69,7 @@ def load_sentinel2_cdl(
         classes=named,
         target_name="land cover",
         left_out={"no label": int(np.isnan(codes).sum()), "CDL code in no class": ungrouped},
-        files=[*label_files, *([] if composite else paths)],
+        files=[*label_files, *(_metadata_files(composite) if composite else paths)],
         notes=_notes(composite) if composite else {},
     )
     if composite:  # Last, so that a fault in the labels shows before the long wait.
@@ -78,17 +78,24 @@ def load_sentinel2_cdl(
     return data
 
 
+def _metadata_files(scene: CompositeScene) -> list[Path]:
+    """Return a small file that names each product, where there is one outside a zip."""
+    files = [each.product.metadata_file for each in scene.acquisitions]
+    return [file.path for file in files if file and not file.member]
+
+
 def _notes(scene: CompositeScene) -> dict[str, str]:
     """Describe the products. They run to many gigabytes, so a fingerprint replaces checksums."""
+    days = [each.product.day for each in scene.acquisitions]
     offsets = Counter(
         f"{min(each.radiometry.offsets.values()):g} by {each.radiometry.source}"
         for each in scene.acquisitions
     )
     return {
-        "products": ", ".join(each.product.name for each in scene.acquisitions),
+        "products": f"{len(days)}, from {days[0]} to {days[-1]}",
         "products' fingerprint (names, sizes, dates)": fingerprint(scene.stamps),
         "offsets": "; ".join(f"{count} x {how}" for how, count in offsets.items()),
-        "steps begin on": ", ".join(str(first) for first, _ in scene.periods),
+        "steps": f"half-months from {scene.periods[0][0]} to {scene.periods[-1][1]}",
     }
 
 
