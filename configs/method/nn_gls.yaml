@@ -1,6 +1,9 @@
 # NN-GLS: a network for the mean, trained by generalised least squares under an NNGP, then kriging.
 _target_: stargeo.methods.nn_gls.NnGls
-rounds: 2  # times that the network, then the covariance, is updated
+rounds: 1  # times that the network, then the covariance, is updated
+restart_rate: 0.06  # each round also trains a new network at this rate and keeps the better; null does not
+restart_decay: 0.03  # the weight decay of that network
+refits: 2  # networks trained at the end on training plus validation rows, and averaged; 0 skips this
 neighbours: 20  # earlier rows that each row is conditioned on; 0 is a plain network
 kriging_neighbours: auto  # nearest sites behind each prediction; auto validates 40, 80 and 160
 covariance: auto  # auto chooses by BIC, as it does for the next two keys
@@ -17,3 +20,6 @@ _allowed_:
   anisotropy: bool or one of auto
   trend: one of auto constant linear
   rounds: int [1, 100]
+  restart_rate: float (0, inf) or null
+  restart_decay: float [0, 10]
+  refits: int [0, 64]

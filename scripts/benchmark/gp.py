@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 import stargeo
+from scripts.benchmark.harness import measure, table
 from stargeo.data.splits import Role
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
@@ -22,12 +22,6 @@ from stargeo.trial import Trial, load_dataset
 SCRIPTS = Path(__file__).resolve().parents[1]
 PEERS = Path(os.environ.get("STARGEO_PEERS_PYTHON", SCRIPTS.parent / ".venv-peers/bin/python"))
 NO_PEERS = "not run: see scripts/setup_peers.sh"
-# A child's peak memory starts from its parent's, so a small process stands between.
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 Row = tuple[str, str, str]  # the work, our result, and the comparison
 
 
@@ -35,8 +29,7 @@ def run(data: Path | None) -> str:
     """Return the table. Without the real data or the peers, their rows say so."""
     _run("dataset.size=500")  # compiles, or loads what was compiled
     rows = [*ten_thousand(), *covariance_fit(), *million(), *modis(data), *far_from_the_data()]
-    lines = [("Work", "stargeo", "Beside it"), ("---",) * 3, *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return table(("Work", "stargeo", "Beside it"), rows)
 
 
 def ten_thousand() -> list[Row]:
@@ -107,8 +100,8 @@ def modis(data: Path | None) -> list[Row]:
     result = "not run: give the folder of real data"
     if data:
         path = data.resolve() / "modis_temperature.csv.gz"
-        table = "target=temperature", "coords=[lon,lat]", "crs=EPSG:4326", f"path='{path}'"
-        result = _command("dataset=table", *(f"dataset.{key}" for key in table), "split=column")
+        keys = "target=temperature", "coords=[lon,lat]", "crs=EPSG:4326", f"path='{path}'"
+        result = _command("dataset=table", *(f"dataset.{key}" for key in keys), "split=column")
     return [("MODIS temperature, whole run", result, "")]
 
 
@@ -134,14 +127,9 @@ def _run(*overrides: str) -> Run:
 def _command(*overrides: str) -> str:
     """Run star-run in a process of its own, and describe its time, peak memory and scores."""
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(sys.executable).with_name("star-run")
-        start = time.perf_counter()
-        command = [program, "method=nn_gls", *overrides, f"hydra.run.dir='{folder}'"]
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]))
-        seconds = time.perf_counter() - start
+        usage = measure(["star-run", "method=nn_gls", *overrides, f"hydra.run.dir='{folder}'"])
         scores = json.loads(Path(folder, "metrics.json").read_text())["test"]
-    peak *= 1 if sys.platform == "darwin" else 1024
-    return f"{seconds:.1f} s, {peak / 1e9:.2f} GB, {_scores(scores)}"
+    return f"{usage.seconds:.1f} s, {usage.peak_mb / 1000:.2f} GB, {_scores(scores)}"
 
 
 def _peer(job: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray] | None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
+from stargeo.gp.kriging import Sites
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.predictor import Estimate, Predictor
 from stargeo.space import Space
@@ -78,22 +79,20 @@ class SpatialEffect:
 
     def fit(self, residuals: np.ndarray, keep_form: bool = False) -> None:
         """Fit trend and covariance to the located rows' residuals. Only training rows count."""
-        nngp, n_train = self._fitting, self._n_train
-        linear = self.settings.linear_trend and n_train >= ROWS_FOR_SLOPES
-        design = _design(nngp.points, 3 if linear else 1)
+        nngp = self._fitting
         if not keep_form:
             self.covariance = Covariance((), 1.0)
             if nngp.neighbours.size:
-                plain = nngp.regress(self.covariance, design, residuals)
-                self.covariance = choose(nngp, residuals - design @ plain, self.settings.family)
-        coefficients = nngp.regress(self.covariance, design, residuals)
-        trend = design @ coefficients
+                self._fit_trend(nngp, residuals)
+                level = residuals - self.located_trend()
+                self.covariance = choose(nngp, level, self.settings.family)
+        self._fit_trend(nngp, residuals)
         if len(self.covariance.terms) > 1:
             # Among all rows the shortest contrasts outvote the rest, and bend the long-range
             # terms to their own use. The thinned rows give each scale a voice.
             nngp = nngp.thinned(ROWS_TO_CHOOSE)
-        self.covariance = maximise(nngp, residuals - trend, self.covariance, 0.01).covariance
-        self.trend = Trend(coefficients, float(trend.min()), float(trend.max()))
+        level = residuals - self.located_trend()
+        self.covariance = maximise(nngp, level, self.covariance, 0.01).covariance
 
     def located_trend(self) -> np.ndarray:
         """Return the trend at the located rows. A GLS loss takes it off the target."""
@@ -117,6 +116,15 @@ class SpatialEffect:
             self.covariance, count, points, target, means, self._n_train
         )
         return self.held_out
+
+    def recondition(
+        self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
+    ) -> None:
+        """Swap in a mean that was refitted to all rows. Covariance and calibration stay."""
+        nngp = self._nngp.thinned(ROWS_TO_FIT)
+        self._fit_trend(nngp, target - mean)
+        residuals = target[:, None] - self._means(nngp.points, mean, plain)
+        self.predictor.sites = Sites.from_rows(nngp.points, residuals)
 
     def predict(
         self, coords: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
@@ -157,6 +165,13 @@ class SpatialEffect:
         self.frame, self.trend = Frame(**state["frame"]), Trend(**state["trend"])
         self.predictor = Predictor.from_state(state["predictor"])
         self.covariance, self.held_out = self.predictor.covariance, Estimate(**state["held_out"])
+
+    def _fit_trend(self, nngp: Nngp, residuals: np.ndarray) -> None:
+        linear = self.settings.linear_trend and self._n_train >= ROWS_FOR_SLOPES
+        design = _design(nngp.points, 3 if linear else 1)
+        coefficients = nngp.regress(self.covariance, design, residuals)
+        values = design @ coefficients
+        self.trend = Trend(coefficients, float(values.min()), float(values.max()))
 
     def _local(self, coords: np.ndarray) -> np.ndarray:
         """On the globe, turn the 3-D points to face the centre: distances stay chords."""

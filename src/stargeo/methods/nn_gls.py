@@ -1,14 +1,25 @@
 """NN-GLS (Zhan and Datta): a network trained on residuals that an NNGP has decorrelated."""
 
-from dataclasses import dataclass
+import math
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import nn
 
 from stargeo.data.samples import Samples
 from stargeo.methods.interface import State
 from stargeo.methods.residual_kriging import ResidualKriging
 from stargeo.models.building import load_weights, weights_of
-from stargeo.training import Job, forward, train_networks
+from stargeo.training import History, Job, TrainingSettings, forward, train_networks
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A way to train the mean function."""
+
+    start: nn.Module | None  # None starts from new weights
+    settings: TrainingSettings
 
 
 @dataclass
@@ -18,35 +29,72 @@ class NnGls(ResidualKriging):
     label = "NN-GLS"
 
     rounds: int
+    restart_rate: float | None
+    restart_decay: float
+    refits: int
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.network = self.setup.new_network() if self.base and self.neighbours else None
+        self.networks: list[nn.Module] = []  # the mean function is their average
 
-    def fit_effect(self, rows: Samples) -> None:
-        super().fit_effect(rows)
-        if self.network is None or self.base is None:
-            return
-        load_weights(self.network, weights_of(self.base.network))
+    def fit(self, train: Samples, val: Samples) -> None:
+        if not (self.base and self.neighbours):
+            return super().fit(train, val)
+        rows = self.fit_plain(train, val)
+        self.networks = [self.base.network]
         for turn in range(1, self.rounds + 1):
-            train, val = self.gls_examples(rows)
-            job = Job(self.network, train, val, self.setup.seed + turn)
-            label = f"{self.label} round {turn}"
-            [self.curves[label]] = train_networks([job], self.setup.training, label)
+            recipe = self._update_network(rows, turn)
             # This also sets the intercept, which the GLS loss barely constrains.
             self.effect.fit(rows.target - self.means(rows)[0], keep_form=turn < self.rounds)
+        self.condition(rows)
+        if self.refits:
+            self._refit(rows, recipe)
+            self.effect.recondition(rows.target, *self.means(rows))
 
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
-        if self.network is None:
+        if not self.networks:
             return super().means(samples)
-        outputs = forward(self.network, samples.features, self.setup.training)
-        return outputs[:, 0], self.plain(samples)
+        outputs = [forward(each, samples.features, self.setup.training) for each in self.networks]
+        return np.mean(outputs, axis=0)[:, 0], self.plain(samples)
 
     def state(self) -> State:
-        network = None if self.network is None else weights_of(self.network)
-        return {**super().state(), "network": network}
+        return {**super().state(), "networks": [weights_of(each) for each in self.networks]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        if self.network is not None:
-            load_weights(self.network, state["network"])
+        self.networks = [self.setup.new_network() for _ in state["networks"]]
+        for network, weights in zip(self.networks, state["networks"], strict=True):
+            load_weights(network, weights)
+
+    def _update_network(self, rows: Samples, turn: int) -> Recipe:
+        """Train in each way, keep the network that validates best, and return how it was made."""
+        training = self.setup.training
+        recipes = [Recipe(self.networks[0], training)]
+        if self.restart_rate:
+            # The plain fit has learnt some of the spatial effect, which is hard to unlearn. Large
+            # steps from a new start find a smoother function, if the model can bear them.
+            bold = {"learning_rate": self.restart_rate, "weight_decay": self.restart_decay}
+            recipes.append(Recipe(None, replace(training, **bold, patience=3 * training.patience)))
+        train, val = self.gls_examples(rows)
+        label = f"{self.label} round {turn}"
+        tried: list[tuple[History, nn.Module, Recipe]] = []
+        for recipe in recipes:
+            job = Job(self._starting_network(recipe, 0), train, val, self.setup.seed + turn)
+            tried.append((*train_networks([job], recipe.settings, label), job.network, recipe))
+        curve, network, recipe = min(tried, key=lambda each: min(each[0].val_loss))
+        self.curves[label], self.networks = curve, [network]
+        epochs = math.ceil(curve.epoch[np.argmin(curve.val_loss)])
+        return replace(recipe, settings=replace(recipe.settings, epochs=epochs, patience=0))
+
+    def _refit(self, rows: Samples, recipe: Recipe) -> None:
+        """With all choices made, let the validation rows train the mean function too."""
+        train, val = self.gls_examples(rows)
+        both = replace(train, rows=np.concatenate([train.rows, val.rows]))
+        self.networks = [self._starting_network(recipe, k) for k in range(self.refits)]
+        jobs = [Job(each, both, None, self.setup.seed + k) for k, each in enumerate(self.networks)]
+        train_networks(jobs, recipe.settings, f"{self.label} refit")
+
+    def _starting_network(self, recipe: Recipe, number: int) -> nn.Module:
+        if recipe.start is None:
+            return replace(self.setup, seed=self.setup.seed + number).new_network()
+        return deepcopy(recipe.start)

@@ -21,16 +21,16 @@ class ResidualKriging(KrigedMethod):
         self.base = Base(self.setup) if self.setup.n_features else None
 
     def fit(self, train: Samples, val: Samples) -> None:
+        self.condition(self.fit_plain(train, val))
+
+    def fit_plain(self, train: Samples, val: Samples) -> Samples:
+        """Fit the plain network, then the covariance of its residuals. Return the located rows."""
         rows = self.locate(train, val)
         if self.base:
             self.setup.fit_stage(self.base, train, val)
             self.curves.update(self.base.curves)
-        self.fit_effect(rows)
-        self.condition(rows)
-
-    def fit_effect(self, rows: Samples) -> None:
-        """Fit the covariance, once the plain network is trained."""
         self.effect.fit(rows.target - self.plain(rows))
+        return rows
 
     def plain(self, samples: Samples) -> np.ndarray:
         """Return the plain network's outputs."""
