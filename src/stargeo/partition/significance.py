@@ -1,6 +1,6 @@
 """Does a split lower the loss on held-out rows by more than chance?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr
@@ -36,11 +36,14 @@ def block_test(gains: np.ndarray, blocks: list[tuple[np.ndarray, np.ndarray]]) -
     """Test the sums of the gains over spatial blocks, as nearby rows are not independent.
 
     Each side has its own blocks, so that a small region's evidence is not lost in one or two.
+    Losses have long tails, and one huge gain would swell the variance until it hid itself. So
+    the test is on signed square roots, and it also needs the plain total to be a gain.
     """
     sums = [np.bincount(block, gains[rows]) for rows, block in blocks]
     if sums and min(map(len, sums)) < 2:
         sums = [np.concatenate(sums)]
-    return _stratified_test(sums)
+    test = _stratified_test([np.sign(values) * np.sqrt(np.abs(values)) for values in sums])
+    return test if gains.sum() > 0 else replace(test, p=max(test.p, 0.5))
 
 
 def effect_size(before: float, unsplit: float, split: float) -> float:
