@@ -18,6 +18,8 @@ REGIONS = {
         "B": ["experiment=table1_simulated", "dataset.seed=1"],
     },
 }
+# The rehearsal shortens every schedule. In full, boosting would take longer than all the rest.
+SHORT_BOOSTING = ["method.rounds=60", "method.learning_rate=0.2", "method.leaves=15"]
 
 
 def reproduce(
@@ -30,7 +32,7 @@ def reproduce(
     """Do the runs that `out` lacks, and write the tables there."""
     words = {"A": [*REGIONS[data]["A"], *overrides], "B": [*REGIONS[data]["B"], *overrides, *in_b]}
     require_data(words)
-    scores = collect(words, out, say)
+    scores = collect(words, SHORT_BOOSTING if data == "simulated" else [], out, say)
     changes = " ".join([*overrides, *(f"(in B) {word}" for word in in_b)])
     remark = f"Changed settings: {changes}." if changes else ""
     results = tables(scores, data == "simulated", remark)

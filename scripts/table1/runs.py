@@ -34,7 +34,9 @@ def require_data(regions: Regions) -> None:
         raise StargeoError(". ".join(faults))
 
 
-def collect(regions: Regions, out: Path, say: Callable[[str], object]) -> pd.DataFrame:
+def collect(
+    regions: Regions, for_boosting: list[str], out: Path, say: Callable[[str], object]
+) -> pd.DataFrame:
     """Return F1 by class, with a column for each region, model and stage."""
     columns = {}
 
@@ -52,7 +54,7 @@ def collect(regions: Regions, out: Path, say: Callable[[str], object]) -> pd.Dat
             trained = run("A", model, method, *words)
             run("B", model, method, "transfer=region", f"transfer.run={trained}")
         run("A", model, "star_gp", *words)
-    run("A", "trees", "boosting")
+    run("A", "trees", "boosting", *for_boosting)
     return pd.DataFrame(columns)
 
 

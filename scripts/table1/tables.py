@@ -66,8 +66,8 @@ def tables(scores: pd.DataFrame, simulated: bool, remark: str) -> list[Table]:
     """Return Table I with the published figures beside ours, and the table of added methods."""
     source = "ours (simulated)" if simulated else "ours"
     data = (
-        "Simulated data: a rehearsal, which says nothing about real land cover and cannot be "
-        "compared with the paper."
+        "Simulated data: a rehearsal with short schedules, which says nothing about real land "
+        "cover and cannot be compared with the paper."
         if simulated
         else "Sentinel-2 with CDL labels. The two regions and the mapping from CDL codes to "
         "classes are ours, so the comparison with the paper is not like for like."
