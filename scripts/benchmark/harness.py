@@ -28,7 +28,7 @@ class Usage:
 
 
 def measure(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Usage:
-    """Run a command, which must succeed. This Python's own commands, such as star-run, come first."""
+    """Run a command, which must succeed. star-run and the like are this Python's own."""
     words = [str(word) for word in command]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     start = time.perf_counter()

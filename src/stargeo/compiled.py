@@ -1,5 +1,6 @@
 """How the package compiles its inner loops and spreads them over cores."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -33,8 +34,8 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 def _fingerprint(folder: Path) -> str:
     """Return a checksum of the files in a folder that hold compiled code."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    marks = b"@compiled", b"@kernel", b"@inlined", b"@intrinsic"
-    return f"{zlib.crc32(b''.join(s for s in sources if any(m in s for m in marks))):08x}"
+    relevant = (source for source in sources if re.search(rb"@compiled|numba|kernels", source))
+    return f"{zlib.crc32(b''.join(relevant)):08x}"
 
 
 def n_threads() -> int:

@@ -91,7 +91,7 @@ def assert_agrees(network: nn.Module, examples: Examples, tolerance: float = 2e-
     np.testing.assert_allclose(found, expected, atol=tolerance * max(abs(expected).max(), 1))
 
     plan = plan_for(network, examples.features.shape[1:])
-    engine = FusedEngine(plan, Job(network, examples, None, 0), FUSED, lambda: 2)
+    engine = FusedEngine(plan, Job(network, examples, None, 0), 0.0, lambda: 2)
     assert engine.evaluate(examples.rows) == pytest.approx(loss.item(), rel=tolerance, abs=1e-6)
     assert engine.descend(examples.rows[None], np.zeros(1)) == engine.evaluate(examples.rows)
     gradient = engine.gradients.reshape(-1, plan.n_weights).sum(0) / len(examples.rows)
@@ -172,13 +172,14 @@ def test_a_row_does_not_depend_on_the_others(model):
 @pytest.mark.parametrize("model", ["table", "lstm_attention"])
 def test_steps_match_torch_adamw(model, loss):
     network, examples = random_case(model, loss, 5, 600)
-    twin, settings = copy.deepcopy(network), TrainingSettings(weight_decay=0.5)
+    twin = copy.deepcopy(network)
     plan = plan_for(network, examples.features.shape[1:])
-    ours = FusedEngine(plan, Job(network, examples, None, 0), settings, lambda: 2)
-    theirs = AutogradEngine(Job(twin, examples, None, 0), settings)
+    ours = FusedEngine(plan, Job(network, examples, None, 0), 0.5, lambda: 2)
+    theirs = AutogradEngine(Job(twin, examples, None, 0), 0.5, "cpu")
     for batches in examples.rows.reshape(2, 3, 100):
         rates = np.array([0.002, 0.01, 0.005])
         assert ours.descend(batches, rates) == pytest.approx(theirs.descend(batches, rates), 1e-4)
-    ours.finish(ours.weights())
+    for engine in ours, theirs:
+        engine.finish(engine.weights())
     for found, expected in zip(network.parameters(), twin.parameters(), strict=True):
         torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stargeo.training.jobs import Examples, Job, TrainingSettings
-from stargeo.training.kernels.descent import EPSILON, MOMENTUM, SQUARE_MOMENTUM
+from stargeo.training.jobs import Examples, Job
+from stargeo.training.kernels.descent import EPSILON, MOMENTUM, RECENCY, SQUARE_MOMENTUM
 from stargeo.training.losses import Mixture
 
 CHUNK = 8192  # rows, when no gradient is wanted
@@ -54,9 +54,10 @@ def _mean_loss(network: nn.Module, data: dict[str, Tensor], rows: Tensor) -> Ten
 class AutogradEngine:
     """Runs one job's Adam steps with autograd. The host waits for the device only at checks."""
 
-    def __init__(self, job: Job, settings: TrainingSettings) -> None:
-        self.device = settings.device
+    def __init__(self, job: Job, weight_decay: float, device: str) -> None:
+        self.device, self.n_steps = device, 0
         self.network = job.network.to(self.device)
+        self.average = copy.deepcopy(self.network).eval()
         self.train = self.val = _resident(job.train, self.device)
         if job.val and job.val.arrays_differ_from(job.train):
             self.val = _resident(job.val, self.device)
@@ -64,7 +65,7 @@ class AutogradEngine:
             self.network.parameters(),
             betas=(MOMENTUM, SQUARE_MOMENTUM),
             eps=EPSILON,
-            weight_decay=settings.weight_decay,
+            weight_decay=weight_decay,
             fused=True,
         )
 
@@ -72,34 +73,43 @@ class AutogradEngine:
     def descend(self, batches: np.ndarray, rates: np.ndarray) -> float:
         # Batch norm cannot learn from a batch of one row, but can apply what it knows.
         self.network.train(batches.shape[1] > 1 or not _has_batch_norm(self.network))
-        losses = []
+        averages, latest, losses = _numbers(self.average), _numbers(self.network), []
         for batch, rate in zip(_tensor(batches, self.device), rates.tolist(), strict=True):
             self.optimiser.param_groups[0]["lr"] = rate
             self.optimiser.zero_grad()
             loss = _mean_loss(self.network, self.train, batch)
             loss.backward()
             self.optimiser.step()
+            self.n_steps += 1
+            torch._foreach_lerp_(averages, latest, RECENCY / (RECENCY + self.n_steps - 1))
             losses.append(loss.detach())
         return torch.stack(losses).mean().item()
 
     @torch.no_grad()
     def evaluate(self, rows: np.ndarray) -> float:
-        self.network.eval()
         chunks = _tensor(rows, self.device).split(CHUNK)
-        sums = [_mean_loss(self.network, self.val, chunk) * len(chunk) for chunk in chunks]
+        sums = [_mean_loss(self.average, self.val, chunk) * len(chunk) for chunk in chunks]
         return torch.stack(sums).sum().item() / len(rows)
 
     def weights(self) -> dict[str, Tensor]:
-        return copy.deepcopy(self.network.state_dict())
+        return copy.deepcopy(self.average.state_dict())
 
     def restart(self, weights: dict[str, Tensor]) -> None:
         self.network.load_state_dict(weights)
+        self.average.load_state_dict(weights)
         self.optimiser.state.clear()
+        self.n_steps = 0
 
     def finish(self, weights: dict[str, Tensor]) -> None:
         self.network.load_state_dict(weights)
         self.network.zero_grad()
         self.network.cpu().eval()
+
+
+def _numbers(network: nn.Module) -> list[Tensor]:
+    """Return what can be averaged: the weights, and buffers such as batch norm's statistics."""
+    tensors = *network.parameters(), *network.buffers()
+    return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
 
 
 def _has_batch_norm(network: nn.Module) -> bool:

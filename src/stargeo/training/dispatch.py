@@ -51,11 +51,12 @@ def train_networks(jobs: Sequence[Job], settings: TrainingSettings, label: str) 
         scope = autograd.repeatable(job.seed, cost * schedule.batch_size, settings.device)
         with nullcontext() if plan else scope:
             engine: Engine = (
-                fused.FusedEngine(plan, job, settings, threads_each)
+                fused.FusedEngine(plan, job, schedule.weight_decay, threads_each)
                 if plan
-                else autograd.AutogradEngine(job, settings)
+                else autograd.AutogradEngine(job, schedule.weight_decay, settings.device)
             )
-            for shares[i] in run_job(job, engine, schedule, settings.patience, histories[i], label):
+            for share in run_job(job, engine, schedule, settings.patience, histories[i], label):
+                shares[i] = share
                 if abandoned.is_set():
                     return
                 bar.update(max(sum(shares.values()) - bar.n, 0))

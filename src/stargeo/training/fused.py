@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from stargeo.compiled import n_threads
-from stargeo.training.jobs import Job, TrainingSettings
+from stargeo.training.jobs import Job
 from stargeo.training.kernels import losses as codes
 from stargeo.training.kernels.descent import N_COUNTERS, Task, work
 from stargeo.training.kernels.lanes import LANES
 from stargeo.training.losses import CrossEntropy, Gls, Loss, Mixture, SquaredError
 from stargeo.training.plan import Plan
 
+WEIGHTS, AVERAGE = 0, 3  # rows of a runner's state, with Adam's moments between them
 MOST_SHARDS = 16
 # In multiply-adds of a forward pass:
 LEAST_SHARD = 50_000  # Less is not worth handing to another core,
@@ -65,9 +66,10 @@ class _Runner:
         self.threads, self.cost = threads, plan.cost(n_neighbours)
         self.layout, self.layers = plan.lay_out(n_neighbours)
         self.memories: list[np.ndarray] = []
-        self.state = _aligned_zeros(3 * plan.n_weights).reshape(3, -1)  # weights, Adam's moments
-        for tensor, view in plan.views(self.state[0]):
+        self.state = _aligned_zeros(4 * plan.n_weights).reshape(4, -1)
+        for tensor, view in plan.views(self.state[AVERAGE]):
             view[:] = tensor.detach().numpy()
+        self.state[WEIGHTS] = self.state[AVERAGE]
 
     def n_shards(self, batch_size: int) -> int:
         """Return a power of two, which suits most machines but does not depend on this one."""
@@ -91,11 +93,12 @@ class _Runner:
     ) -> float:
         """Return the summed loss of the rows in `batches`. With `rates`, learn from each batch."""
         batches = np.ascontiguousarray(batches, np.int64)
+        weights = self.state[AVERAGE if rates is None else WEIGHTS]
         n_shards = self.n_shards(batches.shape[1])
         losses, counters = np.zeros((len(batches), n_shards)), np.zeros(N_COUNTERS, np.int64)
 
         def join_in(memory: np.ndarray) -> None:  # Its closure keeps every array alive.
-            addresses = [array.ctypes.data for array in (self.state, results, losses, counters)]
+            addresses = [array.ctypes.data for array in (weights, results, losses, counters)]
             learning = () if rates is None else (rates.ctypes.data, steps_before)
             task = Task(batches.ctypes.data, *batches.shape, n_shards, *addresses, *learning)
             work(task, self.layout, self.layers, data.source, weight_decay, memory.ctypes.data)
@@ -116,9 +119,9 @@ class FusedEngine:
     """Runs one job's Adam steps in the kernels, on as many threads as `threads()` then allows."""
 
     def __init__(
-        self, plan: Plan, job: Job, settings: TrainingSettings, threads: Callable[[], int]
+        self, plan: Plan, job: Job, weight_decay: float, threads: Callable[[], int]
     ) -> None:
-        self.plan, self.weight_decay = plan, float(settings.weight_decay)
+        self.plan, self.weight_decay = plan, float(weight_decay)
         self.train = self.val = _bind(plan, job.train.features, job.train.loss)
         if job.val and job.val.arrays_differ_from(job.train):
             self.val = _bind(plan, job.val.features, job.val.loss)
@@ -144,10 +147,11 @@ class FusedEngine:
         return total / len(rows)
 
     def weights(self) -> np.ndarray:
-        return self.runner.state[0].copy()
+        return self.runner.state[AVERAGE].copy()
 
     def restart(self, weights: np.ndarray) -> None:
-        self.runner.state[0], self.runner.state[1:], self.n_steps = weights, 0, 0
+        self.runner.state[:], self.n_steps = 0, 0
+        self.runner.state[[WEIGHTS, AVERAGE]] = weights
 
     @torch.no_grad()
     def finish(self, weights: np.ndarray) -> None:

@@ -15,7 +15,7 @@ class TrainingSettings:
     epochs: int | None = None  # the most to run; None suits it to the number of rows
     batch_size: int | None = None  # None suits it to the number of rows
     learning_rate: float = 0.01
-    weight_decay: float = 0.01
+    weight_decay: float | None = None  # None suits it to the number of rows
     patience: int = 6  # checks without progress before the rate drops; 0 never stops early
     engine: str = "auto"
     device: str = "cpu"

@@ -1,5 +1,6 @@
 """The training loop: Adam with a decaying rate and early stopping."""
 
+import logging
 import math
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -15,12 +16,17 @@ from stargeo.training.schedule import Schedule, Shuffler
 LEAST_PROGRESS = 1e-4  # as a share of the loss
 BLOW_UP = 100  # times the starting loss
 RATE_DROP = 0.2
-MOST_DROPS = 12
+SAFE_RATE = 0.01  # A rate just too low to blow up still kills ReLU units.
+MOST_DROPS = 6
 LEAST_VAL_ROWS = 8192
+
+log = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
-    """Does the arithmetic of one job."""
+    """Does the arithmetic of one job. What it evaluates and hands out is a running average of
+    the weights, which is rid of most of the noise of the last steps.
+    """
 
     def descend(self, batches: np.ndarray, rates: np.ndarray) -> float:
         """Take a step for each batch of training rows, at its rate. Return their mean loss."""
@@ -60,7 +66,9 @@ def run_job(
         is_finite = math.isfinite(train_loss + val_loss)
         if n_drops < MOST_DROPS and (not is_finite or val_loss > BLOW_UP * first_loss):
             engine.restart(best_weights)
-            schedule.rate, n_drops = schedule.rate * RATE_DROP, n_drops + 1
+            schedule.rate, n_drops = min(schedule.rate * RATE_DROP, SAFE_RATE), n_drops + 1
+            if n_drops == 1:
+                log.warning("%s diverged, and goes on at a lower learning rate", label)
             continue
         if not is_finite:
             raise _failure(job, label)
@@ -88,7 +96,7 @@ def _shuffled(examples: Examples, batch_size: int, random: np.random.Generator) 
 
 
 def _sample(examples: Examples, count: int, random: np.random.Generator) -> np.ndarray:
-    """Return the rows to check: all, or of many a fixed sample that costs little beside training."""
+    """Return the rows to check: all, or a fixed sample that costs little beside training."""
     rows, count = examples.rows, max(count, LEAST_VAL_ROWS)
     if len(rows) <= count:
         return rows

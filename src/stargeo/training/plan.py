@@ -14,6 +14,7 @@ from stargeo.training.kernels import layers as ops
 from stargeo.training.kernels.gls import HASH_SLOTS
 from stargeo.training.kernels.lanes import LANES
 from stargeo.training.kernels.passes import Layout
+from stargeo.training.kernels.tiles import OVERHANG
 
 GLS_ROWS_AT_ONCE = 64
 GLS_PASSES = 4  # about how many distinct neighbours there are for each of those rows
@@ -61,14 +62,14 @@ class Plan:
         n_tiles = rows_at_once // LANES * max(n_neighbours, 1)
         used = 1
 
-        def take(per_tile: int) -> int:
+        def take(per_tile: int, spare: int = 0) -> int:
             nonlocal used
-            used += int(per_tile) * n_tiles
-            return used - int(per_tile) * n_tiles
+            start, used = used, used + int(per_tile) * n_tiles + spare
+            return start
 
         sizes = [int(n) for n in layers["n_steps"] * layers["n_inputs"]]
         sizes.append(math.prod(self.output_shape))
-        values = [take(size) for size in sizes]
+        values = [take(sizes[0], OVERHANG), *map(take, sizes[1:])]
         layers["inputs"], layers["outputs"] = values[:-1], values[1:]
         layers["notes"] = [take(_notes_size(layer)) for layer in layers]
         places = {
@@ -76,7 +77,7 @@ class Plan:
             "places": take(1 + HASH_SLOTS),
             "deltas": take(max(sizes)),
             "more_deltas": take(max(sizes)),
-            "scratch": take(3 * sizes[-1]),
+            "scratch": take(3 * sizes[-1], OVERHANG),
         }
         layout = Layout(sizes[0], sizes[-1], self.n_weights, rows_at_once, size=used, **places)
         return layout, layers

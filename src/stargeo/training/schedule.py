@@ -13,10 +13,13 @@ ROWS_PER_ROOT = 20_000
 SMALL_COST = 10_000  # multiply-adds a row
 LEAST_EPOCHS = 3
 BATCH_SIZES = 32, 4096
+EFFICIENT_BATCH = 128
 N_CHECKS = 40  # or more, if there are more epochs
-LEAST_CHECK_STEPS = 40
+CHECK_STEPS = 40
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.5
+MEMORY_EPOCHS = 30  # Weight decay, left to itself, shrinks the weights by e in this time.
+MOST_WEIGHT_DECAY = 0.05
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Schedule:
     batch_size: int
     check_every: int  # steps
     rate: float
+    weight_decay: float
     decay_from: int
     end: int
 
@@ -45,12 +49,22 @@ def schedule_for(n_rows: int, cost: int, n_steps: int, settings: TrainingSetting
     """Fill in what `settings` leave open, aiming at `n_steps` steps for rows of this `cost`."""
     budget = ROWS_PER_ROOT * math.sqrt(n_rows / max(cost / SMALL_COST, 1))
     budget = max(budget, LEAST_EPOCHS * n_rows)
-    suited = int(np.clip(2 ** round(math.log2(budget / n_steps)), *BATCH_SIZES))
+    n_seen = settings.epochs * n_rows if settings.epochs else budget
+    # A run that is cut short makes up for it in part by smaller batches.
+    ideal = math.sqrt(budget * min(n_seen, budget)) / n_steps
+    ideal = max(ideal, min(budget / n_steps, EFFICIENT_BATCH))
+    suited = int(np.clip(2 ** round(math.log2(ideal)), *BATCH_SIZES))
     batch_size = min(settings.batch_size or suited, n_rows)
-    end = math.ceil((settings.epochs * n_rows if settings.epochs else budget) / batch_size)
-    check_every = min(max(n_rows // batch_size, LEAST_CHECK_STEPS), math.ceil(end / N_CHECKS))
+    end = math.ceil(n_seen / batch_size)
+    epoch = math.ceil(n_rows / batch_size)
+    # An epoch, unless that is very many steps or very few.
+    check_every = int(np.clip(epoch, *sorted([CHECK_STEPS, math.ceil(end / N_CHECKS)])))
+    check_every = min(check_every, max(epoch, math.ceil(end / N_CHECKS)))
     decay_from = int(end * (1 - DECAY_SHARE))
-    return Schedule(batch_size, check_every, settings.learning_rate, decay_from, end)
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if decay is None:
+        decay = min(1 / (rate * epoch * MEMORY_EPOCHS), MOST_WEIGHT_DECAY)
+    return Schedule(batch_size, check_every, rate, decay, decay_from, end)
 
 
 class Shuffler:

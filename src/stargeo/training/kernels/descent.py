@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stargeo.compiled import compiled
-from stargeo.training.kernels.lanes import LANES, fill, inlined, sqrt
+from stargeo.training.kernels.lanes import LANES, fill, inlined, pasted, sqrt
 from stargeo.training.kernels.losses import Source
 from stargeo.training.kernels.memory import (
     as_doubles,
@@ -26,6 +26,7 @@ from stargeo.training.kernels.memory import (
 from stargeo.training.kernels.passes import Layout, run_pass
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.99, 1e-8
+RECENCY = 10  # The running average of the weights spans about the last tenth of the steps.
 TINY = 1e-30  # keeps a dead unit's moments from decaying into slow subnormals
 N_COUNTERS = 48  # three of them, each on cache lines of its own
 SPINS = 2000  # about a microsecond, before a waiting thread offers its core to others
@@ -38,7 +39,7 @@ class Task(NamedTuple):
     n_steps: int
     batch_size: int
     n_shards: int
-    weights: int  # followed, to learn, by Adam's two moments
+    weights: int  # followed, to learn, by Adam's two moments and the running average
     results: int  # each shard's gradient, or each row's outputs
     losses: int  # one for each shard of each step
     counters: int
@@ -48,12 +49,13 @@ class Task(NamedTuple):
 
 @inlined
 def _update(task: Task, size: int, step: int, weight_decay: float) -> None:
-    """AdamW."""
+    """Take AdamW's step, and move the running average after it."""
     weights, gradients = as_rows(task.weights), as_rows(task.results)
-    means, squares = at(weights, size), at(weights, 2 * size)
+    means, squares, averages = at(weights, size), at(weights, 2 * size), at(weights, 3 * size)
     rate, age = as_doubles(task.rates)[step], task.steps_before + step + 1.0
     shrink, stride = 1 - rate * weight_decay, rate / (1 - MOMENTUM**age)
     unbias = 1 / (1 - SQUARE_MOMENTUM**age)
+    newest = RECENCY / (RECENCY + age - 1)
     for i in range(size):
         gradient = gradients[i]
         for shard in range(1, task.n_shards):
@@ -64,9 +66,10 @@ def _update(task: Task, size: int, step: int, weight_decay: float) -> None:
             gradient * gradient + TINY
         )
         weights[i] = shrink * weights[i] - stride * means[i] / (sqrt(squares[i] * unbias) + EPSILON)
+        averages[i] += newest * (weights[i] - averages[i])
 
 
-@inlined
+@pasted
 def _run_shard(
     task: Task, layout: Layout, layers: np.ndarray, source: Source, memory: int, ticket: int
 ) -> float:

@@ -1,4 +1,4 @@
-"""`Lanes`: one float32 for each sample of a tile, as a numba type that lives in vector registers."""
+"""`Lanes`: a float32 for each sample of a tile, as a numba type that lives in vector registers."""
 
 import operator
 from collections.abc import Callable
@@ -27,6 +27,8 @@ FUSABLE = ("contract",)  # a * b + c may be one instruction, but nothing is reor
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 kernel: Any = numba.njit(error_model="numpy", **_INNER)
 inlined: Any = numba.njit(error_model="numpy", forceinline=True, **_INNER)
+# LLVM optimises a function's callees over again, so the upper levels are pasted into one function.
+pasted: Any = numba.njit(inline="always")
 
 
 class LanesType(types.Type):

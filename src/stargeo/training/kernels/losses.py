@@ -1,12 +1,9 @@
-"""Reading rows into tiles, and the losses in `stargeo.training.losses` with their deltas."""
+"""The losses of `stargeo.training.losses` that score each row alone, and their deltas."""
 
 from typing import NamedTuple
 
-import numpy as np
-
 from stargeo.training.kernels.lanes import (
     LANES,
-    Floats,
     Lanes,
     Rows,
     fill,
@@ -16,10 +13,10 @@ from stargeo.training.kernels.lanes import (
     softmax,
     total,
 )
-from stargeo.training.kernels.memory import Integers, as_floats, at, prefetch
+from stargeo.training.kernels.memory import Integers, as_floats, at
+from stargeo.training.kernels.tiles import gather
 
 NO_LOSS, CROSS_ENTROPY, SQUARED_ERROR, GLS = range(4)
-CACHE_LINE = 16  # floats
 
 
 class Source(NamedTuple):
@@ -34,24 +31,6 @@ class Source(NamedTuple):
     n_neighbours: int = 0  # the point itself among them
     branches: int = 0
     n_branches: int = 0
-
-
-@kernel
-def gather(table: Floats, row_length: int, n_columns: int, picks: Integers, tile: Rows) -> None:
-    """Fill a tile from the rows `picks` of a table."""
-    for lane in range(LANES):
-        row = at(table, picks[lane] * row_length)
-        for column in range(n_columns):
-            as_floats(tile)[column * LANES + lane] = row[column]
-
-
-@inlined
-def announce(table: Floats, row_length: int, n_columns: int, pick: int) -> None:
-    """Have a row on its way to the cache, as shuffled rows would each be waited for."""
-    row = at(table, pick * row_length)
-    for column in range(0, min(n_columns, 8 * CACHE_LINE) - 1, CACHE_LINE):
-        prefetch(at(row, column))
-    prefetch(at(row, n_columns - 1))
 
 
 @inlined
@@ -75,8 +54,9 @@ def score_tile(
     scratch: Rows,
 ) -> float:
     """Return the summed loss of a tile's first `n_rows` rows, and write its deltas."""
-    present, one = _mark_present(n_rows, scratch), np.int64(1)
-    gather(as_floats(source.target), one, one, picks, scratch)
+    present = _mark_present(n_rows, scratch)
+    for lane in range(LANES):
+        as_floats(scratch)[lane] = as_floats(source.target)[picks[lane]]
     target = scratch[0]
     n_scores, scores, by_score = n_outputs, outputs, deltas
     branches = scratch

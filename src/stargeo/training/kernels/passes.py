@@ -6,9 +6,10 @@ import numpy as np
 
 from stargeo.training.kernels import layers as ops
 from stargeo.training.kernels.gls import pick_neighbours, score_neighbourhoods
-from stargeo.training.kernels.lanes import LANES, Floats, Rows, inlined, unless_equal
-from stargeo.training.kernels.losses import GLS, NO_LOSS, Source, announce, gather, score_tile
+from stargeo.training.kernels.lanes import LANES, Floats, Rows, inlined, pasted, unless_equal
+from stargeo.training.kernels.losses import GLS, NO_LOSS, Source, score_tile
 from stargeo.training.kernels.memory import Integers, as_floats, as_int32s, as_int64s, at, prefetch
+from stargeo.training.kernels.tiles import announce, gather, scatter
 
 
 class Layout(NamedTuple):
@@ -30,7 +31,7 @@ class Layout(NamedTuple):
 def _read_tiles(layout: Layout, source: Source, picks: Integers, n_picks: int, tiles: Rows) -> int:
     features, n_tiles = as_floats(source.features), (n_picks + LANES - 1) // LANES
     for i in range(n_picks):
-        announce(features, source.row_length, layout.n_inputs, picks[i])
+        announce(at(features, picks[i] * source.row_length), layout.n_inputs)
         if source.loss != NO_LOSS:
             prefetch(at(as_floats(source.target), picks[i]))
     for i in range(n_picks, n_tiles * LANES):
@@ -41,7 +42,7 @@ def _read_tiles(layout: Layout, source: Source, picks: Integers, n_picks: int, t
     return n_tiles
 
 
-@inlined
+@pasted
 def _forward(layers: np.ndarray, weights: Floats, memory: Rows, n_tiles: int) -> None:
     for i in range(len(layers)):
         layer = layers[i]
@@ -56,7 +57,7 @@ def _forward(layers: np.ndarray, weights: Floats, memory: Rows, n_tiles: int) ->
                 ops.lstm_forward(layer, own, memory, tile)
 
 
-@inlined
+@pasted
 def _backward(
     layout: Layout,
     layers: np.ndarray,
@@ -84,15 +85,7 @@ def _backward(
         deltas, results = results, deltas
 
 
-@inlined
-def _write_rows(tiles: Rows, n_rows: int, n_columns: int, table: Floats) -> None:
-    for row in range(n_rows):
-        lane = at(as_floats(at(tiles, row // LANES * n_columns)), row % LANES)
-        for column in range(n_columns):
-            table[row * n_columns + column] = lane[column * LANES]
-
-
-@inlined
+@pasted
 def run_pass(
     layout: Layout,
     layers: np.ndarray,
@@ -120,7 +113,9 @@ def run_pass(
     outputs, size = at(memory, layers[len(layers) - 1].outputs), layout.n_outputs
     deltas, scratch, loss = at(memory, layout.deltas), at(memory, layout.scratch), 0.0
     if source.loss == NO_LOSS:
-        _write_rows(outputs, n_rows, size, results)
+        for tile in range(n_tiles):
+            table = at(results, tile * LANES * size)
+            scatter(at(outputs, tile * size), size, table, n_rows - tile * LANES)
     elif source.loss == GLS:
         flat = as_floats(outputs), as_floats(deltas), as_floats(scratch)
         loss = score_neighbourhoods(source, rows, n_rows, picks, n_tiles * LANES, places, *flat)

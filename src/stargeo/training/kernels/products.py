@@ -1,18 +1,16 @@
 """The three matrix products of a layer, where nearly all of the time goes.
 
 Each keeps a block of sums in registers while it runs down the shared dimension. The code for
-every size of block is emitted by one Python loop, which is why this file speaks LLVM.
+every size of block is emitted by one Python loop, in which `b` is LLVM's builder.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from stargeo.training.kernels.emitting import INDEX, REGISTER, emitted, item, register_at, unzip
 from stargeo.training.kernels.lanes import (
     FUSABLE,
     HAS_AVX512,
@@ -28,21 +26,6 @@ from stargeo.training.kernels.lanes import (
 # Block sizes, largest first. The smaller ones take what is left over.
 ROW_BLOCKS = (5, 2, 1)
 OUTER_BLOCKS = ((5, 2, 1), (5, 2, 1)) if HAS_AVX512 else ((3, 1), (3, 1))
-REGISTER = ir.VectorType(ir.FloatType(), 16 if HAS_AVX512 else 8)
-INDEX = ir.IntType(64)
-
-
-def _emitted(emit: Callable[..., None]) -> Any:
-    """Make a function of one tuple of arguments from what emits its code."""
-
-    @intrinsic
-    def function(typing: Any, arguments: types.BaseTuple) -> Any:
-        def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-            emit(builder, *cgutils.unpack_tuple(builder, values[0]))
-
-        return types.void(arguments), lower
-
-    return function
 
 
 def _blocks(b: ir.IRBuilder, count: ir.Value, sizes: tuple[int, ...]) -> Iterator[list[ir.Value]]:
@@ -53,12 +36,6 @@ def _blocks(b: ir.IRBuilder, count: ir.Value, sizes: tuple[int, ...]) -> Iterato
         with cgutils.for_range_slice(b, start, stop, INDEX(size)) as (first, _):
             yield [b.add(first, INDEX(i)) for i in range(size)]
         start = stop
-
-
-def _item(b: ir.IRBuilder, pointer: ir.Value, *offsets: ir.Value) -> ir.Value:
-    for offset in offsets:
-        pointer = b.gep(pointer, [offset])
-    return pointer
 
 
 def _add_product(b: ir.IRBuilder, cell: ir.Value, left: ir.Value, right: ir.Value) -> None:
@@ -76,59 +53,53 @@ def _weighted_sums(
     """Emit starts[i] + sum_k lines[i][k * stride] * terms[k] for each i."""
     sums = [cgutils.alloca_once_value(b, start) for start in starts]
     with cgutils.for_range(b, count) as loop:
-        term = b.load(_item(b, terms, loop.index))
+        term = b.load(item(b, terms, loop.index))
         for line, cell in zip(lines, sums, strict=True):
-            weight = b.load(_item(b, line, b.mul(loop.index, stride)))
+            weight = b.load(item(b, line, b.mul(loop.index, stride)))
             _add_product(b, cell, broadcast(b, weight), term)
     return [b.load(cell) for cell in sums]
 
 
-@_emitted
+@emitted
 def _affine(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     weights, inputs, n_inputs, outputs, n_outputs, floor = arguments
-    biases = _item(b, weights, b.mul(n_inputs, n_outputs))
+    biases = item(b, weights, b.mul(n_inputs, n_outputs))
     floor = broadcast(b, floor)
     for rows in _blocks(b, n_outputs, ROW_BLOCKS):
-        starts = [broadcast(b, b.load(_item(b, biases, row))) for row in rows]
-        lines = [_item(b, weights, b.mul(row, n_inputs)) for row in rows]
+        starts = [broadcast(b, b.load(item(b, biases, row))) for row in rows]
+        lines = [item(b, weights, b.mul(row, n_inputs)) for row in rows]
         sums = _weighted_sums(b, starts, lines, INDEX(1), inputs, n_inputs)
         for row, value in zip(rows, sums, strict=True):
             value = b.select(b.fcmp_ordered("<", value, floor), floor, value)
-            b.store(value, _item(b, outputs, row))
+            b.store(value, item(b, outputs, row))
 
 
-@_emitted
+@emitted
 def _transposed(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     weights, stride, deltas, n_deltas, results, n_results, inputs, floor = arguments
     floor = broadcast(b, floor)
     for rows in _blocks(b, n_results, ROW_BLOCKS):
-        lines = [_item(b, weights, row) for row in rows]
+        lines = [item(b, weights, row) for row in rows]
         sums = _weighted_sums(b, [VECTOR(None)] * len(rows), lines, stride, deltas, n_deltas)
         for row, value in zip(rows, sums, strict=True):
-            was_cut = b.fcmp_ordered("==", b.load(_item(b, inputs, row)), floor)
-            b.store(b.select(was_cut, VECTOR(None), value), _item(b, results, row))
+            was_cut = b.fcmp_ordered("==", b.load(item(b, inputs, row)), floor)
+            b.store(b.select(was_cut, VECTOR(None), value), item(b, results, row))
 
 
 def _totals(b: ir.IRBuilder, registers: list[ir.Value]) -> list[ir.Value]:
     """Emit the sum of each register, packed in order into as few registers as hold them."""
-    size = REGISTER.count
-    for _ in range(size.bit_length() - 1):
-        if len(registers) % 2:
-            registers = [*registers, registers[-1]]
-        registers = [
-            b.fadd(*(shuffle(b, left, right, list(range(i, 2 * size, 2))) for i in (0, 1)))
-            for left, right in zip(registers[::2], registers[1::2], strict=True)
-        ]
+    for _ in range(REGISTER.count.bit_length() - 1):
+        paired = registers + registers[-1:] * (len(registers) % 2)
+        registers = [b.fadd(evens, odds) for evens, odds in unzip(b, paired)]
     return registers
 
 
-@_emitted
+@emitted
 def _outer(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     sums, deltas, n_deltas, delta_stride, inputs, n_inputs, input_stride, n_slabs = arguments
 
     def parts(pointer: ir.Value, rows: list[ir.Value], part: ir.Value) -> list[ir.Value]:
-        starts = (b.bitcast(_item(b, pointer, row), REGISTER.as_pointer()) for row in rows)
-        return [b.load(_item(b, start, part)) for start in starts]
+        return [b.load(register_at(b, item(b, pointer, row), part)) for row in rows]
 
     for rows in _blocks(b, n_deltas, OUTER_BLOCKS[0]):
         for columns in _blocks(b, n_inputs, OUTER_BLOCKS[1]):
@@ -137,9 +108,9 @@ def _outer(b: ir.IRBuilder, *arguments: ir.Value) -> None:
                 cgutils.for_range(b, n_slabs) as slab,
                 cgutils.for_range(b, INDEX(LANES // REGISTER.count)) as part,
             ):
-                lefts = parts(_item(b, deltas, b.mul(slab.index, delta_stride)), rows, part.index)
+                lefts = parts(item(b, deltas, b.mul(slab.index, delta_stride)), rows, part.index)
                 rights = parts(
-                    _item(b, inputs, b.mul(slab.index, input_stride)), columns, part.index
+                    item(b, inputs, b.mul(slab.index, input_stride)), columns, part.index
                 )
                 for cell, pair in zip(cells, product(lefts, rights), strict=True):
                     _add_product(b, cell, *pair)
@@ -147,7 +118,7 @@ def _outer(b: ir.IRBuilder, *arguments: ir.Value) -> None:
             for i, row in enumerate(rows):
                 picks = list(range(i * len(columns), (i + 1) * len(columns)))
                 addend = shuffle(b, packed[0], packed[-1], picks)
-                line = _item(b, sums, b.mul(row, n_inputs), columns[0])
+                line = item(b, sums, b.mul(row, n_inputs), columns[0])
                 line = b.bitcast(line, addend.type.as_pointer())
                 b.store(b.fadd(b.load(line, align=4), addend), line, align=4)
 
@@ -171,7 +142,7 @@ def transposed(
     inputs: Rows,
     floor: float,
 ) -> None:
-    """results = W' deltas, or 0 where `inputs` were cut off at `floor`. W's rows are `stride` apart."""
+    """results = W' deltas, or 0 where `inputs` equal `floor`. W's rows are `stride` apart."""
     _transposed((weights, stride, deltas, n_deltas, results, n_results, inputs, floor))
 
 
