@@ -1,5 +1,6 @@
 """A table's rows: runs pooled over folds, repeated over seeds, and the gap between two rows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from scipy.special import stdtrit
 
 from stargeo.comparison.blocks import Sums, scores_of
 from stargeo.comparison.saved_runs import ABSENT, SavedRun, varied_settings
+from stargeo.config.checks import GROUPS
 
 FEWEST_BLOCKS = 5
 
@@ -64,7 +66,7 @@ class Entry:
     def label(self) -> str:
         """Its settings in a few words."""
         named = ((key, value) for key, value in self.settings.items() if value != ABSENT)
-        return " ".join(f"{key}={value}" if "." in key else value for key, value in named)
+        return " ".join(value if key in GROUPS else f"{key}={brief(value)}" for key, value in named)
 
     def values(self, role: str, score: str) -> np.ndarray:
         """Return each repeat's score, or NaN."""
@@ -73,6 +75,11 @@ class Entry:
     def rows(self, role: str) -> frozenset[frozenset[str]]:
         """Identify the rows that were scored. Entries can be compared only if these are equal."""
         return frozenset(repeat.rows(role) for repeat in self.repeats.values())
+
+
+def brief(value: str) -> str:
+    """Round a setting that a search drew. summary.csv keeps every digit."""
+    return f"{float(value):.5g}" if re.fullmatch(r"-?\d+\.\d{10,}(e-\d+)?", value) else value
 
 
 def group_runs(runs: Sequence[SavedRun], over: Sequence[str]) -> tuple[list[Entry], list[str]]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from stargeo.comparison.blocks import resampling
-from stargeo.comparison.entries import Entry, Gap, PairedTest, group_runs
+from stargeo.comparison.entries import Entry, Gap, PairedTest, brief, group_runs
 from stargeo.comparison.saved_runs import SavedRun
 from stargeo.errors import StargeoError, suggest
 from stargeo.reporting.table_text import escaped, markdown
@@ -131,7 +131,7 @@ def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
         "data": _data_name(entry.runs[0]),
         "seeds": len(entry.repeats),
     }
-    cells = {key: None if value is None else str(value) for key, value in numbers.items()}
+    cells = {key: None if value is None else brief(str(value)) for key, value in numbers.items()}
     for role, name in [("val", score), *(("test", name) for name in SHORT_NAMES)]:
         values = entry.values(role, name)
         mean, sd = values.mean(), values.std(ddof=1) if len(values) > 1 else np.nan
@@ -168,12 +168,12 @@ def _data_name(run: SavedRun) -> str:
 
 
 def _differences(leagues: list[League]) -> pd.DataFrame:
-    rows = [
-        [league.name, _data_name(league.entries[0].runs[0]), league.entries[place].label]
-        + [league.entries[top].label, league.score, *asdict(gap).values(), league.n_blocks]
-        for league in leagues
-        for (place, top), gap in league.gaps.items()
-    ]
+    rows = []
+    for league in leagues:
+        data, labels = _data_name(league.entries[0].runs[0]), [e.label for e in league.entries]
+        for (place, top), gap in league.gaps.items():
+            pair = labels[place], labels[top], league.score
+            rows.append([league.name, data, *pair, *asdict(gap).values(), league.n_blocks])
     columns = ["test set", "data", "this", "minus", "score", "difference", "low", "high", "blocks"]
     table = pd.DataFrame(rows, columns=columns)
     return table if len(leagues) > 1 else table.drop(columns="test set")
@@ -194,7 +194,7 @@ def _explanations(leagues: list[League], over: Sequence[str]) -> list[str]:
     if not all(entry.runs[0].n_tested for entry in entries):
         notes.append("Some runs have no test rows, and validation scores flatter the best.")
     if any(len(entry.repeats) > 1 for entry in entries):
-        notes.append(f"± is the standard deviation over {' and '.join(over)}.")
+        notes.append(f"Scores are the mean ± the standard deviation over {' and '.join(over)}.")
     if any(league.score.startswith("f1") for league in leagues):
         notes.append("F1 is the mean over classes, weighted by their size.")
     if any(len(one.runs) > 1 for entry in entries for one in entry.repeats.values()):

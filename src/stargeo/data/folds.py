@@ -55,7 +55,7 @@ def kfold(
 
 
 def correlation_range(points: np.ndarray, target: np.ndarray, categorical: bool) -> float:
-    """Return the distance at which the target's correlation has fallen by 95%, or 0 if it has none.
+    """Return the distance at which the target's correlation has fallen by 95%, or 0 if none.
 
     An exponential model is fitted to the variogram; for classes, to the share of unlike pairs.
     """
@@ -84,7 +84,7 @@ def correlation_range(points: np.ndarray, target: np.ndarray, categorical: bool)
 
 
 def _pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return pairs of rows at all distances: each of some rows with its nth nearest, and any two."""
+    """Return pairs of rows at all distances: neighbours among ever fewer rows, and any two."""
     random, n_rows = np.random.default_rng(0), len(points)
     rows = random.permutation(n_rows)[:SAMPLE]
     pairs = [random.integers(n_rows, size=(2, min(PAIRS, n_rows**2)))]
@@ -100,7 +100,7 @@ def _pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _suggested_size(points: np.ndarray, reach: float, folds: int) -> float:
-    """Return a side that divides the map evenly, as near to a few ranges as leaves enough blocks."""
+    """Return a side of a few ranges that divides the map evenly, if that leaves enough blocks."""
     extent = np.ptp(points, axis=0).max()
     finest = int(np.clip(np.sqrt(len(points) / 10), 4, 64))
     per_side = int(np.clip(extent / (RANGES_PER_BLOCK * reach), 1, finest)) if reach else finest

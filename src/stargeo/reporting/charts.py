@@ -62,5 +62,5 @@ def _axis(
 def _tick_text(value: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= max(size, 1e4):
-            return f"{value / size:.7g}{suffix}"
-    return f"{value:.7g}"
+            return f"{value / size:.12g}{suffix}"
+    return f"{value:.12g}"

@@ -17,7 +17,7 @@ from stargeo.errors import StargeoError
 from stargeo.fingerprints import is_current, run_fingerprint
 from stargeo.run_folder import SUPERSEDED, claimed, clear_comparison, is_finished
 from stargeo.sweeps.folders import JobFolders, job_name, plain_name
-from stargeo.sweeps.grid import each_value_once, first_job, grid, is_basic, results_folder
+from stargeo.sweeps.grid import first_job, grid, is_basic, results_folder, samples
 from stargeo.sweeps.job import ERROR_LOG, Task, failure, log_failure
 from stargeo.sweeps.launching import Engine
 from stargeo.sweeps.searching import Search
@@ -44,15 +44,16 @@ def run_sweep(
     params = getattr(first.hydra.sweeper, "params", None) or {}
     swept = [*(f"{key}={values}" for key, values in params.items()), *typed]
     driver = Driver(composer, first, say)
-    for sample in each_value_once(composer, swept):
-        driver.check(sample)
     search = None if is_basic(first.hydra.sweeper._target_) else Search(driver, swept)
-    jobs = [] if search else driver.plan(grid(composer, swept))
+    batch = [] if search else grid(composer, swept)
+    for sample in samples(composer, swept):
+        driver.check(sample)
+    jobs = driver.plan(batch) if batch else []
     with claimed(driver.root):
         clear_comparison(driver.root)
         driver.context.callbacks.on_multirun_start(first, config_name=composer.name)
         try:
-            search.run(typed) if search else driver.run(jobs)
+            search.run() if search else driver.run(jobs)
         except KeyboardInterrupt:
             say(f"\nTo go on, repeat the command with hydra.sweep.dir={driver.root}")
             raise
@@ -82,26 +83,21 @@ class Driver:
         self.engine = Engine(first, self.context, self.task)
         self.folders = JobFolders(self.root)
         self.ended: dict[Path, str | None] = {}  # why each job failed, or None
-        self._checked: dict[tuple[str, ...], tuple[Config, DictConfig]] = {}
 
-    def check(self, words: Sequence[str]) -> tuple[Config, DictConfig]:
-        """Return a job's config and Hydra's own, or refuse the whole sweep."""
-        if (key := tuple(words)) not in self._checked:
-            with explaining_faults():
-                composed = self.composer.loader.load_sweep_config(self.first, list(words))
+    def check(self, words: Sequence[str], number: int = 0) -> tuple[Config, str]:
+        """Return a job's config and its hydra.sweep.subdir, or refuse the whole sweep."""
+        with explaining_faults():
+            composed = self.composer.loader.load_sweep_config(self.first, list(words))
+            composed.hydra.job.num, composed.hydra.job.id = number, str(number)
             with hydra_resolver(composed):
-                self._checked[key] = checked(composed, all_folds=True), composed
-        return self._checked[key]
+                return checked(composed, all_folds=True), composed.hydra.sweep.subdir
 
     def plan(self, batch: Sequence[Sequence[str]], name: str | None = None) -> list[Job]:
         """Return the checked jobs. Under cross-validation, each fold is one."""
         common = set.intersection(*map(set, batch))
         jobs = []
         for number, words in enumerate(batch):
-            config, composed = self.check(words)
-            composed.hydra.job.num, composed.hydra.job.id = number, str(number)
-            with explaining_faults(), hydra_resolver(composed):
-                subdir = composed.hydra.sweep.subdir
+            config, subdir = self.check(words, number)
             varied = [word for word in words if word not in common]
             own = name or (subdir != "auto" and plain_name(subdir)) or job_name(varied)
             if config["split"].get("fold") != "all":
@@ -119,12 +115,12 @@ class Driver:
         folders = self.folders.assign([job.config for job in jobs], [job.name for job in jobs])
         new = {f: job for f, job in zip(folders, jobs, strict=True) if f not in self.ended}
         missing = {folder: job for folder, job in new.items() if self._make_way(folder, job)}
-        if new:
-            self.say(f"{len(new)} job(s), of which {len(new) - len(missing)} already finished")
+        if len(new) > 1 or len(missing) < len(new):
+            self.say(f"{len(new) - len(missing)} of {len(new)} job(s) already finished")
         if missing:
             root = f"hydra.sweep.dir={quoted(str(self.root.absolute()))}"
             places = {folder: f"hydra.sweep.subdir={quoted(folder.name)}" for folder in missing}
-            self.engine.launch([[*job.words, root, places[f]] for f, job in missing.items()])
+            self.engine.launch({f: [*job.words, root, places[f]] for f, job in missing.items()})
         for folder in new:
             self.ended[folder] = reason = failure(folder)
             if reason and not (folder / ERROR_LOG).exists():

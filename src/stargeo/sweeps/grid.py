@@ -15,6 +15,7 @@ from stargeo.config.composing import explaining_faults
 from stargeo.errors import StargeoError
 
 MOST_JOBS = 10_000
+MOST_SAMPLES = 6
 
 
 def options(composer: Composer, words: Sequence[str]) -> list[list[str]]:
@@ -45,12 +46,11 @@ def grid(composer: Composer, words: Sequence[str]) -> list[list[str]]:
     return [list(job) for job in product(*lists)]
 
 
-def each_value_once(composer: Composer, words: Sequence[str]) -> list[list[str]]:
-    """Return a few jobs that have every value between them, and so show most mistakes."""
+def samples(composer: Composer, words: Sequence[str]) -> list[list[str]]:
+    """Return a few jobs that show most mistakes at once: every key's last value, first, ..."""
     lists = options(composer, words)
-    count = max(map(len, lists), default=1)
-    # The last values come first, as the ends of a range are the likeliest to be out of bounds.
-    return [[values[place % len(values)] for values in lists] for place in range(-1, count - 1)]
+    places = [-1, *range(min(max(map(len, lists), default=1), MOST_SAMPLES) - 1)]
+    return [[values[place % len(values)] for values in lists] for place in places]
 
 
 def asks_for_sweep(composed: DictConfig) -> bool:

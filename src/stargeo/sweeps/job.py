@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
+from math import inf
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,14 +16,15 @@ from omegaconf import DictConfig
 
 from stargeo.config import checked
 from stargeo.errors import StargeoError
-from stargeo.run_folder import STAGES, is_finished
+from stargeo.files import read_json
+from stargeo.run_folder import MARKER, STAGES, is_finished
 
 ERROR_LOG = "error.log"
 
 
 @dataclass
 class Task:
-    """What a launcher calls for each job. It reports through the job's folder, and never raises."""
+    """What a launcher calls for each job. It reports a failure through the job's folder."""
 
     root: Path
     flags: list[str]
@@ -36,9 +38,14 @@ class Task:
         try:
             self._run(composed, folder, words, said.append)
         except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and "SUBMITIT_EXECUTOR" in os.environ:
+                raise  # That is how submitit ends a job which it has put back in the queue.
             reason = str(error) if isinstance(error, StargeoError) else repr(error)
             log_failure(folder, reason, "\n".join([*said, traceback.format_exc()]))
-        verdict = "FAILED" if failure(folder) else "done"
+        verdict = "FAILED"
+        if not failure(folder):
+            name, score = validation_score(folder)
+            verdict = f"validation {name} {score:.4g}"
         self.say(f"  {folder.name}: {verdict} ({time.perf_counter() - start:.1f} s)")
 
     def _run(
@@ -53,6 +60,7 @@ class Task:
         config = checked(composed, typed=words)
         # A job can outlive a sweep that was killed. The next sweep's job then waits for it.
         with FileLock(locks / folder.name):
+            (folder / ERROR_LOG).unlink(missing_ok=True)
             if not is_current(folder, run_fingerprint(config)):
                 execute(config, folder, [*self.flags, *words], None, say, self.root / STAGES)
 
@@ -70,10 +78,21 @@ def worker_number(locks: Path) -> tuple[int, FileLock]:
     return number, lock
 
 
+def validation_score(folder: Path) -> tuple[str, float]:
+    """Return a finished job's weighted F1 or its RMSE, which is infinite if no row validates."""
+    val = read_json(folder / MARKER)["val"]
+    return ("F1", val["f1_weighted"]) if "f1_weighted" in val else ("RMSE", val.get("rmse", inf))
+
+
 def log_failure(folder: Path, reason: str, details: str = "") -> None:
     """Write the reason on the first line, and the details below it."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / ERROR_LOG).write_text(f"{' '.join(reason.split())}\n\n{details}", encoding="utf-8")
+
+
+def has_ended(folder: Path) -> bool:
+    """Return whether a job has either finished or logged its failure."""
+    return is_finished(folder) or (folder / ERROR_LOG).is_file()
 
 
 def failure(folder: Path) -> str | None:

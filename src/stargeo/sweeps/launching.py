@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from omegaconf import DictConfig
 
 from stargeo.config.composing import explaining_faults
 from stargeo.errors import StargeoError
-from stargeo.sweeps.job import Task
+from stargeo.sweeps.job import Task, has_ended
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -24,7 +23,7 @@ THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-Jobs = Sequence[Sequence[str]]
+Jobs = dict[Path, list[str]]  # each job's folder and words
 
 
 class Engine:
@@ -41,20 +40,20 @@ class Engine:
 
     def launch(self, jobs: Jobs) -> None:
         """Return once every job has ended, in whatever way."""
+        words = list(jobs.values())
         if self.kind == "JoblibLauncher":
             self._with_joblib(jobs)
         elif self.kind == "SlurmLauncher":
-            self._with_submitit(
-                jobs, self.settings.cpus_per_task or self.settings.cpus_per_gpu or 1
-            )
+            threads = self.settings.cpus_per_task or self.settings.cpus_per_gpu or 1
+            self._with_submitit(words, threads)
         elif self.kind == "LocalLauncher":  # It starts all that it is given at once.
             workers, threads = self._share_out(
-                -(-n_cores() // (self.settings.cpus_per_task or 1)), jobs
+                n_cores() // (self.settings.cpus_per_task or 1), jobs
             )
-            for start in range(0, len(jobs), workers):
-                self._with_submitit(jobs[start : start + workers], threads)
+            for start in range(0, len(words), workers):
+                self._with_submitit(words[start : start + workers], threads)
         else:
-            self.launcher.launch(jobs, 0)
+            self.launcher.launch(words, 0)
 
     def _share_out(self, most: int, jobs: Jobs, one_per_gpu: bool = True) -> tuple[int, int]:
         """Return the number of workers and the threads of each, and offer them the GPUs."""
@@ -68,19 +67,22 @@ class Engine:
         most = asked if asked > 0 else n_cores() + 1 + asked
         workers, threads = self._share_out(most, jobs, one_per_gpu=asked <= 0)
         # joblib would run a lone worker in this process, where a crash ends the whole sweep.
-        groups = [jobs] if workers > 1 else [[job] for job in jobs]
         self.launcher.joblib |= {"n_jobs": max(workers, 2), "batch_size": 1}
+        waiting = list(jobs)
         with env_override(thread_limits(threads)):
-            for group in groups:
-                try:
-                    self.launcher.launch(group, 0)
-                except BrokenExecutor:  # A worker died, and joblib gave up on all the others.
-                    for job in group if len(group) > 1 else []:
-                        with suppress(BrokenExecutor):
-                            self.launcher.launch([job], 0)
+            while waiting:
+                if workers > 1:
+                    with suppress(BrokenExecutor):
+                        self.launcher.launch([jobs[folder] for folder in waiting], 0)
+                    waiting = [folder for folder in waiting if not has_ended(folder)]
+                # A worker that dies takes the others with it. Run alone, only its own job fails.
+                for folder in waiting[:workers]:
+                    with suppress(BrokenExecutor):
+                        self.launcher.launch([jobs[folder]], 0)
+                del waiting[:workers]
 
-    def _with_submitit(self, jobs: Jobs, threads: int) -> None:
-        import submitit
+    def _with_submitit(self, jobs: list[list[str]], threads: int) -> None:
+        import submitit  # an extra
 
         folder = self.settings.submitit_folder
         logs = Path(folder.partition("%")[0])
@@ -106,7 +108,7 @@ def n_cores() -> int:
 
 
 def thread_limits(threads: int) -> dict[str, str]:
-    """Return the environment that holds every library to `threads`, or to the user's lower limit."""
+    """Return variables that hold every library to `threads`, or to a lower limit of the user's."""
     limits = (os.environ.get(name, "") for name in THREAD_VARIABLES)
     least = min([threads, *(int(limit) for limit in limits if limit.isdigit() and int(limit))])
     return dict.fromkeys(THREAD_VARIABLES, str(least))

@@ -1,5 +1,6 @@
 """A sweeper that chooses its own jobs, such as Optuna. It only ever sees validation scores."""
 
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -13,9 +14,8 @@ from omegaconf import OmegaConf
 
 from stargeo.config.composing import explaining_faults
 from stargeo.errors import StargeoError
-from stargeo.files import read_json
-from stargeo.run_folder import MARKER
 from stargeo.sweeps.grid import options
+from stargeo.sweeps.job import validation_score
 
 if TYPE_CHECKING:
     from stargeo.sweeps.driver import Driver
@@ -29,7 +29,10 @@ class Search:
     def __init__(self, driver: "Driver", words: Sequence[str]) -> None:
         self.driver, first = driver, driver.first
         lists = options(driver.composer, words)
-        searched = [values[0].partition("=")[0] for values in lists if len(values) > 1]
+        self.fixed = [values[0] for values in lists if len(values) == 1]
+        latest = {_key(word): word for word in words}
+        searched = {_key(values[0]): latest[_key(values[0])] for values in lists if values[1:]}
+        self.ranges = list(searched.values())
         if not searched and not first.hydra.sweeper.get("custom_search_space"):
             raise StargeoError("there is nothing to search: add, say, 'model.width=range(8,64)'")
         if unfair := [key for key in searched if CHANGES_ROWS.fullmatch(key)]:
@@ -50,14 +53,15 @@ class Search:
             )
         getattr(self.sweeper, "sweeper", self.sweeper).launcher = self
 
-    def run(self, words: list[str]) -> None:
+    def run(self) -> None:
         """Let the sweeper ask for its trials."""
-        self.sweeper.sweep(words)
+        logging.getLogger("optuna.storages").setLevel(logging.WARNING)  # It announces each study.
+        self.sweeper.sweep(self.ranges)
 
     def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
         """Run some trials, and return the score of each."""
         trials = [
-            self.driver.plan([words], f"trial-{number:03}")
+            self.driver.plan([self._whole(words)], f"trial-{number:03}")
             for number, words in enumerate(batch, initial_job_idx + 1)
         ]
         folders = iter(self.driver.run([job for trial in trials for job in trial]))
@@ -67,9 +71,17 @@ class Search:
             result.return_value = fmean([self._score(next(folders)) for _ in trial])
         return returns
 
+    def _whole(self, drawn: Sequence[str]) -> list[str]:
+        fixed_keys = set(map(_key, self.fixed))
+        return [*self.fixed, *(word for word in drawn if _key(word) not in fixed_keys)]
+
     def _score(self, folder: Path) -> float:
         """Return RMSE or weighted F1, turned to suit the direction. A failure is the worst."""
-        val = {} if self.driver.ended[folder] else read_json(folder / MARKER)["val"]
-        if "f1_weighted" in val:
-            return val["f1_weighted"] if self.maximises else 1 - val["f1_weighted"]
-        return val.get("rmse", math.inf) * (-1 if self.maximises else 1)
+        name, score = ("", math.inf) if self.driver.ended[folder] else validation_score(folder)
+        if name == "F1":
+            return score if self.maximises else 1 - score
+        return -score if self.maximises else score
+
+
+def _key(word: str) -> str:
+    return word.partition("=")[0]
