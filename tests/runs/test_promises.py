@@ -89,5 +89,5 @@ def test_opening_a_run_imports_nothing_that_the_user_did_not_name(tmp_path):
         with pytest.raises(stargeo.StargeoError, match=f"needs {target}"):
             stargeo.load(tmp_path, trust=own)
     path.write_text(json.dumps(saved | {"format": 99}))
-    with pytest.raises(stargeo.StargeoError, match="format 99.*upgrade"):
+    with pytest.raises(stargeo.StargeoError, match=r"format 99.*upgrade"):
         stargeo.load(tmp_path)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import rasterio
 from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from stargeo.compiled import n_threads
@@ -27,6 +28,7 @@ def each_window(
     # GDAL's default cache is a share of the machine's memory, which a large scene would fill.
     with (
         rasterio.Env(GDAL_CACHEMAX=LEAST_CACHE + scene.cache_bytes),
+        threadpool_limits(1, "blas"),  # The windows already fill the cores.
         ThreadPoolExecutor(n_threads()) as pool,
     ):
         pending.extend(pool.submit(work, window) for window in windows[:ahead])

@@ -7,7 +7,7 @@ import numpy as np
 from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
-from stargeo.methods.branching.mending import mend, retrain
+from stargeo.methods.branching.mending import grow_and_mend, retrain
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.interface import Prediction, State
 from stargeo.methods.nn_gls import NnGls
@@ -45,9 +45,7 @@ class StarGpValues(TreeSettings, NnGls):
             grower = Grower(self.setup, self, self.tree, evidence, self.base.epochs_run)
             if turn:
                 retrain(grower, self.tree.leaves)
-            grower.grow()
-            if self.search == "gradient":
-                mend(grower)
+            grow_and_mend(grower)
             if len(self.tree.nodes) == 1:
                 break
             self.effect.fit(rows.target - self.means(rows)[0])

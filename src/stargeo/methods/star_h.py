@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stargeo.data.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
-from stargeo.methods.branching.mending import mend
+from stargeo.methods.branching.mending import grow_and_mend
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.partition.tree import Tree
@@ -27,10 +27,7 @@ class StarH(TreeSettings, Method):
         cells = make_cells(setup, self, train.coords)
         self.tree = Tree.of_one(cells, self.base.network)
         rows = gather_evidence(cells, train, val, setup.seed)
-        grower = Grower(setup, self, self.tree, rows, self.base.epochs_run)
-        grower.grow()
-        if self.search == "gradient":
-            mend(grower)
+        grow_and_mend(Grower(setup, self, self.tree, rows, self.base.epochs_run))
 
     def predict(self, samples: Samples) -> Prediction:
         regions = self.tree.region_at(samples.coords)

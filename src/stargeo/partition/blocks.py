@@ -16,7 +16,7 @@ def halvings(points: np.ndarray, depth: int) -> np.ndarray:
     for level in reversed(range(depth)):
         halves = []
         for rows in groups:
-            places = lattice[:, rows]
+            places = lattice.take(rows, axis=1)
             along = places[np.ptp(places, axis=1).argmax()]
             middle = np.partition(along, len(along) // 2)[len(along) // 2]
             upper = along >= middle if middle > along.min() else along > middle

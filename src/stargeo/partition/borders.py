@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from stargeo.compiled import in_parallel
 from stargeo.partition.cells import Cells, Smoother
 from stargeo.partition.scan import best_cut, connected_groups
 
@@ -43,7 +44,7 @@ class Area:
         pairs = self._place[cells.touching]
         self._touching = pairs[np.minimum(*pairs.T) >= 0]
         smoothers = cells.smoothers(members, self.counts)
-        self._scales = [(smooth, smooth(self.counts[:, None])[:, 0]) for smooth in smoothers]
+        self._scales = [(smooth, smooth(self.counts[None])[0]) for smooth in smoothers]
 
     def places(self, row_cells: np.ndarray) -> np.ndarray:
         """Return where among the members each row's cell is."""
@@ -56,7 +57,7 @@ class Area:
         reach = [np.average(weight, weights=self.counts) for _, weight in self._scales]
         smooth, weight = self._scales[np.abs(np.log(np.divide(reach, rows_in_reach))).argmin()]
         totals = np.bincount(self.places(row_cells), values, len(self.members))
-        level = smooth(totals[:, None])[:, 0] / np.maximum(weight, LEAST_WEIGHT)
+        level = smooth(totals[None])[0] / np.maximum(weight, LEAST_WEIGHT)
         side = best_cut(level, totals, self.counts, least)
         return self.cells.spread(self.members, side, weight > LEAST_WEIGHT)
 
@@ -68,16 +69,15 @@ class Area:
         """
         places, tune_places = self.places(train.cells), self.places(tune.cells)
         likelihoods = train.likelihoods(floor=-30)
-        best, least = None, np.inf
-        for smooth, weight in reversed(self._scales):
-            support, left_out = self._vote(smooth, places, likelihoods)
-            choice = support.argmax(axis=0)
-            loss = float(train.under(left_out.argmax(axis=0)).mean())
-            loss += float(tune.under(choice[tune_places]).sum() / max(len(tune_places), 1))
-            if best is None or loss < least:
-                best, least = (choice, weight > LEAST_WEIGHT), loss
-        assert best is not None
-        return self._without_islands(self.cells.spread(self.members, *best))
+
+        def at_scale(scale: tuple[Smoother, np.ndarray]) -> tuple[float, np.ndarray, np.ndarray]:
+            support, left_out = self._vote(scale[0], places, likelihoods)
+            choice = _leader(support)
+            tuning_loss = tune.under(choice[tune_places]).sum() / max(len(tune_places), 1)
+            return train.under(_leader(left_out)).mean() + tuning_loss, choice, scale[1]
+
+        _, choice, weight = min(in_parallel(at_scale, self._scales[::-1]), key=lambda x: x[0])
+        return self._without_islands(self.cells.spread(self.members, choice, weight > LEAST_WEIGHT))
 
     def straighten(self, choice: np.ndarray, train: Losses) -> np.ndarray:
         """Fit smooth borders between the rows, starting from `choice`.
@@ -88,19 +88,19 @@ class Area:
         """
         smooth, weight = self._scales[min(3, len(self._scales) - 1)]
         places, likelihoods = self.places(train.cells), train.likelihoods(floor=-5)
-        owned = smooth(np.eye(len(likelihoods), dtype=np.float32)[choice]).T
+        owned = smooth(np.eye(len(likelihoods), dtype=np.float32)[:, choice])
         fields = STEEPNESS * owned / owned.sum(axis=0)
         for _ in range(NEWTON_STEPS):
             prior = softmax(fields.take(places, axis=1), axis=0)
             posterior = prior * likelihoods / (prior * likelihoods).sum(axis=0)
             terms = [*(posterior - prior), 1 - (prior**2).sum(axis=0)]
-            sums = smooth(self._totals(places, terms)).T
+            sums = smooth(self._totals(places, terms))
             fields += sums[:-1] / (sums[-1] + 0.3)
         choice = self.cells.spread(self.members, fields.argmax(axis=0), weight > LEAST_WEIGHT)
         return self._without_islands(choice)
 
     def _totals(self, places: np.ndarray, terms: Iterable[np.ndarray]) -> np.ndarray:
-        return np.stack([np.bincount(places, term, len(self.members)) for term in terms]).T
+        return np.stack([np.bincount(places, term, len(self.members)) for term in terms])
 
     def _without_islands(self, choice: np.ndarray) -> np.ndarray:
         groups = connected_groups(choice, self._touching)
@@ -119,7 +119,12 @@ class Area:
         for _ in range(PASSES):
             votes = likelihoods * prior
             votes /= votes.sum(axis=0)
-            support = smooth(self._totals(places, votes)).T
+            support = smooth(self._totals(places, votes))
             left_out = support.take(places, axis=1) - votes
             prior = np.maximum(left_out, 0) + np.float32(0.05)
         return support, left_out
+
+
+def _leader(support: np.ndarray) -> np.ndarray:
+    """Return argmax(axis=0), which numpy is slow at for the usual two rivals."""
+    return (support[1] > support[0]).view(np.int8) if len(support) == 2 else support.argmax(axis=0)

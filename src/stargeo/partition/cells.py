@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from stargeo.space import Space
 
-# Sums (cells, columns) over neighbouring cells. A cell's weight for itself is 1.
+# Sums (layers, cells) over neighbouring cells. A cell's weight for itself is 1.
 Smoother = Callable[[np.ndarray], np.ndarray]
 
 
@@ -41,14 +41,20 @@ class Cells(ABC):
         """The pairs of cells that touch."""
         return self.merged(len(self.centres))[1]
 
+    @cached_property
+    def _extent(self) -> float:
+        return float(np.ptp(self.centres, axis=0).max()) or 1.0
+
     def spread(self, members: np.ndarray, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Give each member whose value is not known that of the nearest one whose value is."""
         if known.all():
             return values
         centres = self.centres[members]
         # Whole numbers make ties between equally near cells fall alike in any unit.
-        centres = np.round(centres / np.ptp(self.centres, axis=0).max() * 2.0**20 + 0.123)
-        _, nearest = KDTree(centres[known], balanced_tree=False).query(centres[~known])
+        centres = np.round(centres / self._extent * 2.0**20 + 0.123)
+        _, nearest = KDTree(centres[known], balanced_tree=False, compact_nodes=False).query(
+            centres[~known]
+        )
         values = values.copy()
         values[~known] = values[known][nearest]
         return values
@@ -102,21 +108,23 @@ class Grid(Cells):
         narrowest = max(np.sqrt(area / counts.sum()), np.sqrt(area) / 128, 0.6)
         widths = [narrowest * 1.8**i for i in range(5)]
         widths = widths[:1] + [width for width in widths[1:] if width < np.sqrt(area) / 8]
-        return [partial(_blur, rows - rows.min(), cols - cols.min(), width) for width in widths]
+        height, breadth = np.ptp(rows) + 1, np.ptp(cols) + 1
+        places = (rows - rows.min()) * breadth + cols - cols.min()
+        return [partial(_blur, places, _gaussian(height, w), _gaussian(breadth, w)) for w in widths]
 
     def state(self) -> dict[str, Any]:
         return {"origin": self.origin, "step": self.step, "shape": self.shape}
 
 
-def _blur(rows: np.ndarray, cols: np.ndarray, width: float, values: np.ndarray) -> np.ndarray:
+def _blur(
+    places: np.ndarray, down: np.ndarray, across: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """Apply a Gaussian as two matrix products, whose cost does not grow with its width."""
-    height, breadth = rows.max() + 1, cols.max() + 1
-    images = np.zeros((values.shape[1], height * breadth), np.float32)
-    images[:, rows * breadth + cols] = values.T
-    images = (
-        _gaussian(height, width) @ images.reshape(-1, height, breadth) @ _gaussian(breadth, width)
-    )
-    return images.reshape(len(images), -1)[:, rows * breadth + cols].T
+    images = np.zeros((len(values), len(down) * len(across)), np.float32)
+    for image, layer in zip(images, values, strict=True):
+        image[places] = layer
+    images = down @ images.reshape(-1, len(down), len(across)) @ across
+    return images.reshape(len(values), -1).take(places, axis=1)
 
 
 def _gaussian(size: int, width: float) -> np.ndarray:
@@ -162,7 +170,7 @@ class Polygons(Cells):
         _, nearest = KDTree(self.centres[members]).query(self.centres[members], ranks)
 
         def smooth(reach: float, values: np.ndarray) -> np.ndarray:
-            return sum(np.exp((1 - k) / reach) * values[nearest[:, k - 1]] for k in ranks)
+            return sum(np.exp((1 - k) / reach) * values[:, nearest[:, k - 1]] for k in ranks)
 
         return [partial(smooth, reach) for reach in (0.3, 1.5, 5, 15)]
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from stargeo.partition.blocks import halvings
 
-MOST_SCORES = 256  # columns of a row's score
+MOST_SCORES = 192  # columns of a row's score
 MOST_RESIDUALS = 16
 N_BENDS = 24
 

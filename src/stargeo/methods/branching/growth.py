@@ -60,6 +60,11 @@ class Grower:
         """What a child trains for. It starts from its parent, so half is enough."""
         return self.setup.training.epochs or max(math.ceil(self.base_epochs / 2), 4)
 
+    @property
+    def short_epochs(self) -> int:
+        """What a child trains for when its border has only moved."""
+        return max(self.epochs // 4, 2)
+
     def grow(self) -> None:
         """Try every leaf, and then every new child."""
         queue = self.tree.leaves
@@ -90,7 +95,7 @@ class Grower:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs.
             benches = [Bench(self.setup, node.network, n_shared, rows)] * (n_shared > 0) + [whole]
-            bench, side = move_border(benches, area, cut, divide, max(self.epochs // 4, 2))
+            bench, side = move_border(benches, area, cut, divide, self.short_epochs)
         if not (shares := divide(bench.rows, side)):
             return attempt("a side has too few rows")
         # The control trains just as the children do, so that extra training is no gain.

@@ -8,6 +8,7 @@ drawn again among them, and leaves that one network serves as well are merged.
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from stargeo.methods.branching.bench import Bench
 from stargeo.methods.branching.gradient_search import rival_losses
@@ -19,8 +20,16 @@ from stargeo.partition.tree import Attempt
 MOST_LOSSES = 1_000_000  # leaves x rows
 
 
-def mend(grower: Grower) -> None:
-    """Redraw the borders and merge leaves, in place."""
+def grow_and_mend(grower: Grower) -> None:
+    """Grow the tree and then, unless the search is the paper's, mend it."""
+    # BLAS's idle threads spin, and would take a core from the training between its products.
+    with threadpool_limits(1, "blas"):
+        grower.grow()
+        if grower.settings.search == "gradient":
+            _mend(grower)
+
+
+def _mend(grower: Grower) -> None:
     tree = grower.tree
     if len(tree.leaves) > 1:
         _redraw(grower)
@@ -40,7 +49,7 @@ def retrain(grower: Grower, leaves: list[int]) -> None:
     for leaf in leaves:
         bench = _bench(grower, leaf, grower.tree.node_of_cell == leaf)
         if len(bench.rows.train):
-            bench.train([bench.network], [bench.rows], grower.epochs, "retraining a region")
+            bench.train([bench.network], [bench.rows], grower.short_epochs, "retraining a region")
 
 
 def _redraw(grower: Grower) -> None:

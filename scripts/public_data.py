@@ -1,0 +1,30 @@
+"""The overrides that read each public data set of data/README.md."""
+
+from pathlib import Path
+
+PAPER_SIZE = ["model.depth=7", "model.width=10"]
+PAPER_SPLIT = ["split.val=0.2", "split.test=0.6"]
+
+
+def landsat(folder: Path) -> list[str]:
+    """One Landsat 8 scene with Cropland Data Layer labels."""
+    scene = folder / "landsat_cdl"
+    files = f"dataset.features={scene / 'image.tif'}", f"dataset.labels={scene / 'labels.tif'}"
+    return ["dataset=raster", *files]
+
+
+def central_valley(folder: Path) -> list[str]:
+    """Sentinel-2 series at points, with their own split."""
+    words = "dataset.target=crop dataset.task=classification dataset.steps=36 dataset.nodata=0"
+    return [*_table(folder / "central_valley_crops.csv.gz", "lon,lat"), *words.split()]
+
+
+def california(folder: Path) -> list[str]:
+    """House values by block group, with their own split."""
+    words = "dataset.target=median_house_value dataset.task=regression"
+    return [*_table(folder / "california_housing.csv.gz", "longitude,latitude"), *words.split()]
+
+
+def _table(path: Path, coords: str) -> list[str]:
+    place = f"dataset.coords=[{coords}]", "dataset.crs=EPSG:4326"
+    return ["dataset=table", f"dataset.path={path}", *place, "split=column"]
