@@ -1,7 +1,7 @@
 # A reconstruction of COVID-GAN: a conditional GAN on a grid.
 _target_: stargeo.methods.covid_gan.CovidGan
 mask: auto  # the feature whose zero means no visits; auto takes a POI count if there is one
-steps: 800  # training steps, each on one period's map
+steps: 2400  # training steps, each on one period's map
 width: 16  # channels of the convolutions
 cells: 64  # the most grid cells along a side
 adversarial: 0.05  # weight of the discriminator's verdict, beside the absolute error

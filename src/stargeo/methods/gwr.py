@@ -14,10 +14,14 @@ from stargeo.methods.ridge import design, in_user_units, moments, ridge_path
 MOST_FEATURES = 100
 MOST_PRODUCTS = 1_000_000_000  # rows x pairs of features, held as float64
 SCORED_ROWS = 8_000  # A larger table is scored on a sample of this size.
-TRIALS_PER_PASS = 24
+TRIALS_PER_PASS = 48
+EXACT_UP_TO = 1_000  # A wider bandwidth is found to within 4%, as AICc is flat there.
 SHRINKAGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
 # Plain GWR gives way only on this many validation rows, and to this share of its squared error.
 FEWEST_TO_SHRINK, ERROR_TO_SHRINK = 200, 0.8
+
+# By bandwidth: AICc, the mean squared error, and the trace of the hat matrix.
+Scores = dict[int, list[float]]
 
 
 @dataclass
@@ -46,11 +50,15 @@ class Gwr(Method):
         self.local = self._local_fits(self.rows)
         drawn = np.random.default_rng(self.setup.seed).permutation(len(self.rows))[:SCORED_ROWS]
         scored = self.rows.take(np.sort(drawn))
-        chosen = self._search(scored) if self.bandwidth == "auto" else int(self.bandwidth)
-        self.neighbours = min(chosen, len(self.rows))
+        if self.bandwidth == "auto":
+            scores = self._search(scored)
+        else:
+            scores = self._score(scored, np.array([min(int(self.bandwidth), len(self.rows))]))
+        self.neighbours = _best(scores)
         if self.shrinkage == "auto" and len(val) >= FEWEST_TO_SHRINK:
             self.pull = self._choose_shrinkage(val)
-        aicc, error, trace = (float(v[0]) for v in self._score(scored, np.array([self.neighbours])))
+            scores = self._score(scored, np.array([self.neighbours])) if self.pull else scores
+        aicc, error, trace = scores[self.neighbours]
         aicc += 2 * len(self.rows) * np.log(self.setup.scaling.target_scale)
         variance = float(scored.target.var(dtype=float))
         self.diagnostics = {
@@ -108,26 +116,26 @@ class Gwr(Method):
         errors = [np.mean((fit[:, 0] - val.target) ** 2) for fit in self._without(val, SHRINKAGES)]
         return SHRINKAGES[np.argmin(errors)] if min(errors) < ERROR_TO_SHRINK * errors[0] else 0.0
 
-    def _score(self, scored: Samples, bandwidths: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return each bandwidth's AICc, mean squared error and trace of the hat matrix."""
+    def _score(self, scored: Samples, bandwidths: np.ndarray) -> Scores:
         fits, n = self._fit_at(scored, bandwidths), len(self.rows)
         error = np.mean((fits.fitted - scored.target[:, None]) ** 2, axis=0)
         trace = n * fits.leverage.mean(axis=0)
         spare = n - 2 - trace
         penalty = np.divide(n + trace, spare, out=np.full_like(trace, np.inf), where=spare > 0)
-        return n * (np.log(2 * np.pi * np.maximum(error, 1e-14)) + penalty), error, trace
+        aicc = n * (np.log(2 * np.pi * np.maximum(error, 1e-14)) + penalty)
+        scores = np.column_stack([aicc, error, trace]).tolist()
+        return dict(zip(bandwidths.tolist(), scores, strict=True))
 
-    def _search(self, scored: Samples) -> int:
+    def _search(self, scored: Samples) -> Scores:
         """Widen the bandwidth until AICc is well past its minimum, then close in on that."""
         widest = min(self.widest, len(self.rows))
         narrowest = min(40 + 2 * len(self.local.overall), widest)  # as in GWR4
-        aicc: dict[int, float] = {}
+        scores: Scores = {}
 
         def best_after_trying(low: int, high: int) -> int:
             trials = np.geomspace(low, high, TRIALS_PER_PASS).round().astype(np.int64)
-            trials = np.setdiff1d(np.append(trials, (low + high) // 2), list(aicc)).astype(np.int64)
-            aicc.update(zip(trials.tolist(), self._score(scored, trials)[0], strict=True))
-            return min(aicc, key=lambda bandwidth: (aicc[bandwidth], -bandwidth))
+            scores.update(self._score(scored, np.unique(trials)))
+            return _best(scores)
 
         high = min(8 * narrowest, widest)
         best = best_after_trying(narrowest, high)
@@ -135,8 +143,12 @@ class Gwr(Method):
             low, high = high, min(4 * high, widest)
             best = best_after_trying(low, high)
         while True:
-            below = max((tried for tried in aicc if tried < best), default=best)
-            above = min((tried for tried in aicc if tried > best), default=best)
-            if max(best - below, above - best) <= max(1, best // 100):
-                return best
+            below = max((tried for tried in scores if tried < best), default=best)
+            above = min((tried for tried in scores if tried > best), default=best)
+            if max(best - below, above - best) <= (1 if best <= EXACT_UP_TO else best // 25):
+                return scores
             best = best_after_trying(below, above)
+
+
+def _best(scores: Scores) -> int:
+    return min(scores, key=lambda bandwidth: (scores[bandwidth][0], -bandwidth))
