@@ -7,6 +7,7 @@ run: null  # a finished run to adapt instead of training; `dataset` is then B
 trust: null  # that run's model or method, if it is from outside stargeo
 share: 0.01  # of B's labels, to adapt with; 0 uses none
 val: 0.2  # the part of that share which decides when to stop
+rounds: 3  # of adaptation, each at a fifth of the last one's learning rate
 seed: 0  # of the draw from B's labels
 
 _allowed_:
@@ -16,4 +17,5 @@ _allowed_:
   trust: str or list or null
   share: float [0, 1)
   val: float [0, 1)
+  rounds: int [1, 10]
   seed: int [0, 1e9]

@@ -21,6 +21,7 @@ from stargeo.training import History
 INNER_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # tried when none is set
 USUAL_META_STEPS, MOST_META_STEPS = 200, 5000
 CHECK_EVERY = 25  # meta-steps
+RATE_DROP, MOST_DROPS = 0.2, 2
 MOST_CHECKED = 512  # validation rows of a task
 MOST_SUPPORT = 8192  # rows in the inner steps that give a final network
 FEWEST_ROWS = 8  # in a task
@@ -77,7 +78,7 @@ class Maml(Method):
         self.base.adapt(train, val)
         self.zones = Zones(self.setup)
         if len(train):
-            self.shared.network = self._stepped(self._learner(), train, np.arange(len(train)))
+            self.shared.network = self._stepped(self._learner(), train, np.arange(len(train)), val)
             self.shared.adapt(train, val)
             self.curves[self.label] = self.shared.curves[self.shared.label]
 
@@ -138,12 +139,13 @@ class Maml(Method):
         """Run the outer loop, and end with the weights that adapted best on validation rows."""
         network, n_steps = learner.network, self._budget(len(train))
         optimiser = torch.optim.Adam(learner.weights().values(), self.meta_rate, foreach=True)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, n_steps)
         sizes = np.array([len(rows) for rows in tasks])
         best_score, best_weights = _score(learner, checks), copy.deepcopy(network.state_dict())
         curve = self.curves[self.label] = History()
-        losses = []
+        losses, n_drops = [], 0
         for step in tqdm(range(1, n_steps + 1), self.label, leave=False, disable=None):
+            decay = RATE_DROP**n_drops * (1 + math.cos(math.pi * (step - 1) / n_steps)) / 2
+            optimiser.param_groups[0]["lr"] = self.meta_rate * decay
             optimiser.zero_grad()
             for task in random.choice(len(tasks), self.meta_batch, p=sizes / sizes.sum()):
                 halves = np.array_split(_draw(tasks[task], 2 * self.shots, random), 2)
@@ -154,7 +156,6 @@ class Maml(Method):
             if not nn.utils.clip_grad_norm_(network.parameters(), LONGEST_GRADIENT).isfinite():
                 optimiser.zero_grad()  # With no gradients the step changes nothing.
             optimiser.step()
-            schedule.step()
             if step % CHECK_EVERY == 0 or step == n_steps:
                 score, train_loss = _score(learner, checks), torch.stack(losses).mean().item()
                 losses.clear()
@@ -164,6 +165,9 @@ class Maml(Method):
                     curve.val_loss.append(score)
                 if score < best_score:
                     best_score, best_weights = score, copy.deepcopy(network.state_dict())
+                elif n_drops < MOST_DROPS:  # The rate is undoing what the base network learnt.
+                    network.load_state_dict(best_weights)
+                    n_drops += 1
         if not math.isfinite(best_score):
             raise StargeoError("the loss of MAML turned NaN: lower method.inner_rate")
         network.load_state_dict(best_weights)
@@ -174,14 +178,19 @@ class Maml(Method):
             return self.meta_steps or USUAL_META_STEPS
         return min(math.ceil(epochs * n_rows / (2 * self.shots * self.meta_batch)), MOST_META_STEPS)
 
-    def _stepped(self, learner: Learner, samples: Samples, rows: np.ndarray) -> nn.Module:
-        """Return the network after the inner steps, or before them if they overshoot."""
+    def _stepped(
+        self, learner: Learner, samples: Samples, rows: np.ndarray, val: Samples | None = None
+    ) -> nn.Module:
+        """Return the network after the inner steps, unless they do harm on `val`, else `rows`."""
         random = np.random.default_rng(self.setup.seed)
         support = self._batch(samples, _draw(rows, MOST_SUPPORT, random))
         weights = learner.adapted(support)
         network = copy.deepcopy(self.shared.network)
+        check = (
+            self._batch(val, _draw(np.arange(len(val)), MOST_SUPPORT, random)) if val else support
+        )
         with torch.no_grad():
-            if learner.loss(weights, support) < learner.loss(learner.weights(), support):
+            if learner.loss(weights, check) < learner.loss(learner.weights(), check):
                 network.load_state_dict(weights, strict=False)
         return network
 

@@ -20,6 +20,8 @@ from stargeo.transfer.matching import matched
 from stargeo.transfer.regions import dataset_config, halves
 from stargeo.trial import Log, Trial, describe, labelled, load_dataset, prepare, read_features
 
+RATE_DROP = 0.2
+
 
 def transfer(
     config: Config,
@@ -32,6 +34,7 @@ def transfer(
     trust: str | list[str] | None,
     share: float,
     val: float,
+    rounds: int,
     seed: int,
     fit_stage: Callable[..., None] | None = None,
 ) -> Trial:
@@ -78,10 +81,26 @@ def transfer(
     with log.timing("fit"):
         if not run:
             source.method.setup.fit_stage(source.method, first.train, first.val)
-        # By way of its state, so that a stage which other runs share stays as it was.
-        trial.model.method.restore(source.method.state())
-        trial.model.method.adapt(trial.train, trial.val)
+        _adapt(trial, source.method, rounds)
     return trial
+
+
+def _adapt(trial: Trial, fitted: Method, rounds: int) -> None:
+    """Adapt in rounds at falling rates. Each keeps the best weights so far on validation rows.
+
+    The rate that trains a new network is often too high to improve a fitted one with few labels.
+    """
+    method, setup = trial.model.method, trial.model.method.setup
+    # By way of its state, so that a stage which other runs share stays as it was.
+    method.restore(fitted.state())
+    method.adapt(trial.train, trial.val)
+    for drops in range(1, rounds if len(trial.val) else 1):
+        rate = setup.training.learning_rate * RATE_DROP**drops
+        slower = replace(setup, training=replace(setup.training, learning_rate=rate))
+        later = type(method)(slower, **method.settings())
+        later.restore(method.state())
+        later.adapt(trial.train, trial.val)
+        method.restore(later.state())
 
 
 def _require_adaptable(target: str) -> None:
