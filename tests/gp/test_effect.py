@@ -10,7 +10,7 @@ from stargeo import compiled
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
 from stargeo.space import Space
-from stargeo.training import Examples, Gls, Job, TrainingSettings
+from stargeo.training import Examples, Gls, Job
 from stargeo.training.autograd import AutogradEngine
 
 PLAIN = Family("exponential", False, 1)
@@ -47,10 +47,12 @@ def test_graph_form_of_the_loss_is_the_matrix_form(survey):
     errors = target - network(torch.from_numpy(features)).detach().numpy()[:, 0]
     loss = Gls(target.astype(np.float32), *effect.decorrelation())
     train, val = (Examples(features, loss, rows) for rows in (effect.train_rows, effect.val_rows))
-    engine = AutogradEngine(Job(network, train, val, 0), TrainingSettings())
     of_train, of_all = (errors[:n] @ np.linalg.solve(matrix[:n, :n], errors[:n]) for n in (45, 60))
-    assert 45 * engine.evaluate(train) == pytest.approx(of_train, rel=1e-4)
-    assert 15 * engine.evaluate(val) == pytest.approx(of_all - of_train, rel=1e-4)
+    for examples, expected in (train, of_train), (val, of_all - of_train):
+        engine = AutogradEngine(Job(network, train, examples, 0), 0.0, "cpu")
+        assert engine.evaluate(examples.rows) * len(examples.rows) == pytest.approx(
+            expected, rel=1e-4
+        )
 
 
 def test_predictions_match_the_true_model_and_intervals_cover(survey):

@@ -13,6 +13,9 @@ from scipy.special import ndtri
 from stargeo.gp.neighbours import Tree
 
 BLOCKS = 32
+FOLDS = 8
+CHOICES = 6  # about how many are made on validation rows: when to stop, and the weights
+MOST_OPTIMISM = 0.15
 LEAST_ROWS = 10  # fewer validation rows are no evidence
 ROWS_PER_KNOT = 200
 MOST_KNOTS = 3
@@ -89,28 +92,56 @@ class Widening:
             return cls(none, none, none, 0.0)
         low, high = np.quantile(signs, [0.005, 0.995], axis=0)
         signs, sizes, slopes = np.clip(signs, low, high), np.abs(z), none
+        centre = signs.mean(axis=0)
         if n >= ROWS_PER_KNOT:
             spread = np.where(high - low > 1e-6, signs.std(axis=0), np.inf)
-            slopes = _size_slopes(sizes, (signs - signs.mean(axis=0)) / spread, blocks) / spread
-        centre = signs.mean(axis=0) @ slopes
-        sizes = sizes * np.exp(centre - signs @ slopes)
+            slopes, sizes = _cross_validated_slopes(sizes, (signs - centre) / spread, blocks)
+            slopes /= spread
         # The quantile suits any tails but needs many rows. The normal law suits few rows.
         by_quantile = np.quantile(sizes, COVERAGE, method="weibull") / ndtri(0.5 + COVERAGE / 2)
         by_normal = np.sqrt(np.sum(sizes**2) / (n - 2))
-        scale = np.average([by_quantile, by_normal], weights=[n, 50])
-        return cls(low, high, slopes, float(np.log(scale) - centre))
+        scale = np.average([by_quantile, by_normal], weights=[n, 50]) * _optimism(sizes, blocks)
+        return cls(low, high, slopes, float(np.log(scale) - centre @ slopes))
 
     def at(self, signs: np.ndarray) -> np.ndarray:
         """Return the factor."""
         return np.exp(self.offset + np.clip(signs, self.low, self.high) @ self.slopes)
 
 
+def _optimism(sizes: np.ndarray, blocks: np.ndarray) -> float:
+    """Return how much larger errors will be on rows that took no part in any choice.
+
+    As in Akaike's criterion, each choice costs 1 / n of the log error size. Here n is the number
+    of independent rows that would leave the mean size as uncertain as the blocks show it to be.
+    """
+    by_block = np.bincount(blocks // 2, sizes / sizes.mean() - 1) / len(sizes)
+    independent_rows = (np.pi / 2 - 1) / max(by_block @ by_block, 1e-12)
+    return float(np.exp(min(CHOICES / independent_rows, MOST_OPTIMISM)))
+
+
+def _cross_validated_slopes(
+    sizes: np.ndarray, signs: np.ndarray, blocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep as much of the slopes as carries over to other places.
+
+    Also return the sizes over what the other places expect of them.
+    """
+    folds, expected = blocks * FOLDS // BLOCKS, np.empty(len(sizes))
+    for fold in range(FOLDS):
+        rest = folds != fold
+        expected[~rest] = signs[~rest] @ _size_slopes(sizes[rest], signs[rest], blocks[rest])
+    expected -= expected.mean()
+    share = min(np.linspace(0, 1, 11), key=lambda k: np.mean((sizes * np.exp(-k * expected)) ** 2))
+    return share * _size_slopes(sizes, signs, blocks), sizes * np.exp(-share * expected)
+
+
 def _size_slopes(sizes: np.ndarray, signs: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """Regress the mean size on the signs, with a log link, by Fisher scoring."""
+    signs = signs - signs.mean(axis=0)
     design = np.column_stack([np.ones(len(sizes)), signs])
     solver, coefficients = np.linalg.pinv(design, rcond=1e-6), np.zeros(design.shape[1])
     for _ in range(30):
-        misfit = sizes / sizes.mean() * np.exp(-design @ coefficients) - 1
+        misfit = sizes / (sizes.mean() or 1) * np.exp(-design @ coefficients) - 1
         coefficients += np.clip(0.5 * solver @ misfit, -0.3, 0.3)
     return _shrink(coefficients[1:], signs, misfit, blocks)
 

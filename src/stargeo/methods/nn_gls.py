@@ -13,6 +13,9 @@ from stargeo.methods.residual_kriging import ResidualKriging
 from stargeo.models.building import load_weights, weights_of
 from stargeo.training import History, Job, TrainingSettings, forward, train_networks
 
+# A restart is kept unless it loses by this much: new networks differ, so they average better.
+CLEAR_GAIN = 0.02
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -81,7 +84,8 @@ class NnGls(ResidualKriging):
         for recipe in recipes:
             job = Job(self._starting_network(recipe, 0), train, val, self.setup.seed + turn)
             tried.append((*train_networks([job], recipe.settings, label), job.network, recipe))
-        curve, network, recipe = min(tried, key=lambda each: min(each[0].val_loss))
+        is_clear = min(tried[0][0].val_loss) < (1 - CLEAR_GAIN) * min(tried[-1][0].val_loss)
+        curve, network, recipe = tried[0 if is_clear else -1]
         self.curves[label], self.networks = curve, [network]
         epochs = math.ceil(curve.epoch[np.argmin(curve.val_loss)])
         return replace(recipe, settings=replace(recipe.settings, epochs=epochs, patience=0))
