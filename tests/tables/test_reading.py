@@ -120,6 +120,13 @@ def test_a_file_of_another_format_is_refused(tmp_path, suffix):
         read(tmp_path, np.random.default_rng(0).bytes(500), f"wrong.{suffix}")
 
 
+def test_a_malformed_geojson_feature_is_not_dropped_silently(tmp_path):
+    points = geopandas.points_from_xy([0, 1], [0, 1])
+    text = geopandas.GeoDataFrame({"crop_yield": [0.5, 1]}, geometry=points).to_json()
+    with pytest.raises(StargeoError, match="has 1 feature"):
+        read(tmp_path, text.replace('"Feature"', '"feature"', 1), "a.geojson", coords=None)
+
+
 def test_a_truncated_archive_is_refused(tmp_path):
     rows = "".join(f"{i},{i},{i},clay,0.5\n" for i in range(20_000))
     with pytest.raises(StargeoError, match="damaged"):

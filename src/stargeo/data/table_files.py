@@ -214,6 +214,11 @@ def _read_vector(path: Path, layer: str | None) -> pd.DataFrame:
     layer = _choose(layer, spatial if spatial and not layer else list(layers[:, 0]), path)
     about = pyogrio.read_info(path, layer=layer)
     check_size(about["features"], len(about["fields"]) + 1, path)
+    if about["driver"] == "GeoJSON" and "geometry" not in about["fields"]:
+        # GDAL skips a malformed feature without a word.
+        n_lost = len(re.findall(rb'"geometry"\s*:\s*{', path.read_bytes())) - about["features"]
+        if n_lost > 0:
+            raise StargeoError(f'{path} has {n_lost} feature(s) without "type": "Feature": add it')
     return pyogrio.read_dataframe(path, layer=layer)
 
 
