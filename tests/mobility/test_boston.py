@@ -113,7 +113,7 @@ def test_a_ready_grid_is_read_under_its_own_names(root):
 
 def test_the_simulated_city_has_the_papers_shape_and_three_laws():
     data = load_dataset(stargeo.compose("dataset=sim_mobility"))
-    assert (data.features.shape, data.simulated) == ((37 * 48 * 12, 6), True)
+    assert (data.features.shape, data.name) == ((37 * 48 * 12, 6), "sim_mobility (simulated)")
     assert not data.target[data.features.poi_count == 0].any()
     assert data.target.sum() == pytest.approx(data.true_mean.sum(), rel=0.02)
     totals = pd.Series(data.target).groupby([data.time, data.true_region]).sum()

@@ -155,7 +155,7 @@ def from_frame(
         decimal=cells.decimal,
     )
     return TableData(
-        name=name,
+        name=f"{name} (simulated)" if simulated and "simulated" not in name else name,
         simulated=simulated,
         task=task,
         target_name=target,
