@@ -11,17 +11,18 @@ import torch
 from stargeo.compiled import n_threads
 from stargeo.training.jobs import Job
 from stargeo.training.kernels import losses as codes
-from stargeo.training.kernels.descent import N_COUNTERS, Task, work
+from stargeo.training.kernels.descent import COUNTER_SPACING, Task, work
 from stargeo.training.kernels.lanes import LANES
 from stargeo.training.losses import CrossEntropy, Gls, Loss, Mixture, SquaredError
 from stargeo.training.plan import Plan
+from stargeo.training.schedule import LONGEST_CALL
 
 WEIGHTS, AVERAGE = 0, 3  # rows of a runner's state, with Adam's moments between them
 MOST_SHARDS = 16
 # In multiply-adds of a forward pass:
 LEAST_SHARD = 50_000  # Less is not worth handing to another core,
 LEAST_SHARED_CALL = 5_000_000  # or waking it for.
-LONGEST_CALL = 4_000_000_000  # Python sees Ctrl-C only between calls.
+
 
 _helpers = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="kernels")
 
@@ -77,10 +78,10 @@ class _Runner:
         most = min(n_passes, batch_size // LANES, batch_size * self.cost // LEAST_SHARD)
         return min(2 ** (max(most, 1).bit_length() - 1), MOST_SHARDS)
 
-    def parts(self, count: int, rows_each: int = 1) -> list[slice]:
-        """Cut `count` things of `rows_each` rows into the parts that one call can take."""
-        length = max(LONGEST_CALL // self.cost // rows_each, 1)
-        return [slice(start, start + length) for start in range(0, count, length)]
+    def parts(self, n_rows: int) -> list[slice]:
+        """Cut rows into the parts that one call should take."""
+        length = max(LONGEST_CALL // self.cost, LANES)
+        return [slice(start, start + length) for start in range(0, n_rows, length)]
 
     def run(
         self,
@@ -95,20 +96,22 @@ class _Runner:
         batches = np.ascontiguousarray(batches, np.int64)
         weights = self.state[AVERAGE if rates is None else WEIGHTS]
         n_shards = self.n_shards(batches.shape[1])
-        losses, counters = np.zeros((len(batches), n_shards)), np.zeros(N_COUNTERS, np.int64)
-
-        def join_in(memory: np.ndarray) -> None:  # Its closure keeps every array alive.
-            addresses = [array.ctypes.data for array in (weights, results, losses, counters)]
-            learning = () if rates is None else (rates.ctypes.data, steps_before)
-            task = Task(batches.ctypes.data, *batches.shape, n_shards, *addresses, *learning)
-            work(task, self.layout, self.layers, data.source, weight_decay, memory.ctypes.data)
-
+        losses = np.zeros((len(batches), n_shards))
+        counters = np.zeros((1 + n_shards, COUNTER_SPACING), np.int64)
         is_small = batches.size * self.cost < LEAST_SHARED_CALL
         n_workers = 1 if is_small else min(self.threads(), n_shards)
         while len(self.memories) < n_workers:
             self.memories.append(_aligned_zeros(self.layout.size * LANES))
-        helpers = [_helpers.submit(join_in, memory) for memory in self.memories[1:n_workers]]
-        join_in(self.memories[0])
+
+        def join_in(worker: int) -> None:  # Its closure keeps every array alive.
+            addresses = [array.ctypes.data for array in (weights, results, losses, counters)]
+            learning = () if rates is None else (rates.ctypes.data, steps_before)
+            task = Task(batches.ctypes.data, *batches.shape, n_shards, *addresses, *learning)
+            own = self.memories[worker].ctypes.data, worker * n_shards // n_workers
+            work(task, self.layout, self.layers, data.source, weight_decay, *own)
+
+        helpers = [_helpers.submit(join_in, worker) for worker in range(1, n_workers)]
+        join_in(0)
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
@@ -134,11 +137,9 @@ class FusedEngine:
         size = self.runner.n_shards(batches.shape[1]) * self.plan.n_weights
         if len(self.gradients) != size:
             self.gradients = _aligned_zeros(size)
-        rates, total = np.ascontiguousarray(rates, np.float64), 0.0
-        for part in self.runner.parts(*batches.shape):
-            learning = rates[part], self.n_steps, self.weight_decay
-            total += self.runner.run(self.train, batches[part], self.gradients, *learning)
-            self.n_steps += len(rates[part])
+        learning = np.ascontiguousarray(rates, np.float64), self.n_steps, self.weight_decay
+        total = self.runner.run(self.train, batches, self.gradients, *learning)
+        self.n_steps += len(rates)
         return total / batches.size
 
     def evaluate(self, rows: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from stargeo.training.plan import GLS_ROWS_AT_ONCE
 from stargeo.training.schedule import Schedule, Shuffler
 
 LEAST_PROGRESS = 1e-4  # as a share of the loss
-BLOW_UP = 100  # times the starting loss
+BLOW_UP = 100  # times the starting loss, or a tenth of a blind guess's if that is more
 RATE_DROP = 0.2
 SAFE_RATE = 0.01  # A rate just too low to blow up still kills ReLU units.
 MOST_DROPS = 6
@@ -47,7 +47,7 @@ class Engine(Protocol):
 def run_job(
     job: Job, engine: Engine, schedule: Schedule, patience: int, history: History, label: str
 ) -> Iterator[float]:
-    """Train, filling in `history`. At each check, yield the share of the work that is done."""
+    """Train, filling in `history`. Every so often, yield the share of the work that is done."""
     random, size = np.random.default_rng(job.seed), schedule.batch_size
     stream = _shuffled(job.train, size, random)
     val_rows = _sample(job.val or job.train, schedule.check_every * size // 4, random)
@@ -59,16 +59,19 @@ def run_job(
     record, record_step = math.inf, 0
     step = n_drops = 0
     while step < schedule.end:
-        stop = min(step + schedule.check_every, schedule.end)
-        batches = stream.take((stop - step) * size).reshape(-1, size)
-        train_loss = engine.descend(batches, schedule.rates(step, stop))
+        stop, train_loss = schedule.next_check(step), 0.0
+        for start in range(step, stop, schedule.steps_at_once):
+            rates = schedule.rates(start, min(start + schedule.steps_at_once, stop))
+            batches = stream.take(len(rates) * size).reshape(-1, size)
+            train_loss += engine.descend(batches, rates) * len(rates) / (stop - step)
+            yield start / schedule.end
         val_loss = engine.evaluate(val_rows)
         is_finite = math.isfinite(train_loss + val_loss)
-        if n_drops < MOST_DROPS and (not is_finite or val_loss > BLOW_UP * first_loss):
+        if n_drops < MOST_DROPS and (not is_finite or val_loss > BLOW_UP * max(first_loss, 0.1)):
             engine.restart(best_weights)
             schedule.rate, n_drops = min(schedule.rate * RATE_DROP, SAFE_RATE), n_drops + 1
             if n_drops == 1:
-                log.warning("%s diverged, and goes on at a lower learning rate", label)
+                log.info("%s diverged, and goes on at a lower learning rate", label)
             continue
         if not is_finite:
             raise _failure(job, label)
@@ -84,8 +87,8 @@ def run_job(
         if patience and has_stalled and step < schedule.decay_from:
             engine.restart(best_weights)
             schedule.wind_down(step)
-        yield step / schedule.end
     engine.finish(best_weights)
+    yield 1.0
 
 
 def _shuffled(examples: Examples, batch_size: int, random: np.random.Generator) -> Shuffler:

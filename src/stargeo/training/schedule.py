@@ -13,9 +13,11 @@ ROWS_PER_ROOT = 20_000
 SMALL_COST = 10_000  # multiply-adds a row
 LEAST_EPOCHS = 3
 BATCH_SIZES = 32, 4096
-EFFICIENT_BATCH = 128
-N_CHECKS = 40  # or more, if there are more epochs
+EFFICIENT_BATCH = 128  # two tiles
+N_CHECKS = 40
 CHECK_STEPS = 40
+LONGEST_CALL = 5_000_000_000  # multiply-adds going forward, as Ctrl-C is seen only between calls
+MOST_ROWS_AT_ONCE = 2**21
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.5
 MEMORY_EPOCHS = 30  # Weight decay, left to itself, shrinks the weights by e in this time.
@@ -27,7 +29,8 @@ class Schedule:
     """The rate warms up, holds, and from step `decay_from` falls in a line to 0 at step `end`."""
 
     batch_size: int
-    check_every: int  # steps
+    steps_at_once: int
+    check_every: int  # steps, at the least
     rate: float
     weight_decay: float
     decay_from: int
@@ -38,6 +41,11 @@ class Schedule:
         rising = (steps + 1) / min(WARM_UP_STEPS, self.decay_from // 4 + 1)
         falling = (self.end - steps) / (self.end - self.decay_from)
         return self.rate * np.minimum(np.minimum(rising, falling), 1.0)
+
+    def next_check(self, step: int) -> int:
+        """Checks thin out, since the average of the weights moves ever more slowly."""
+        usual = min(step // 6, self.end // (N_CHECKS // 2), 8 * self.check_every)
+        return min(step + max(usual, self.check_every), self.end)
 
     def wind_down(self, step: int) -> None:
         """Start the decay now. It is given as long as the steps so far deserve."""
@@ -50,21 +58,21 @@ def schedule_for(n_rows: int, cost: int, n_steps: int, settings: TrainingSetting
     budget = ROWS_PER_ROOT * math.sqrt(n_rows / max(cost / SMALL_COST, 1))
     budget = max(budget, LEAST_EPOCHS * n_rows)
     n_seen = settings.epochs * n_rows if settings.epochs else budget
+    ideal = budget / n_steps
     # A run that is cut short makes up for it in part by smaller batches.
-    ideal = math.sqrt(budget * min(n_seen, budget)) / n_steps
-    ideal = max(ideal, min(budget / n_steps, EFFICIENT_BATCH))
+    ideal = max(ideal * math.sqrt(min(n_seen / budget, 1)), min(ideal, EFFICIENT_BATCH))
     suited = int(np.clip(2 ** round(math.log2(ideal)), *BATCH_SIZES))
     batch_size = min(settings.batch_size or suited, n_rows)
     end = math.ceil(n_seen / batch_size)
     epoch = math.ceil(n_rows / batch_size)
     # An epoch, unless that is very many steps or very few.
-    check_every = int(np.clip(epoch, *sorted([CHECK_STEPS, math.ceil(end / N_CHECKS)])))
-    check_every = min(check_every, max(epoch, math.ceil(end / N_CHECKS)))
+    check_every = sorted([epoch, CHECK_STEPS, math.ceil(end / N_CHECKS)])[1]
     decay_from = int(end * (1 - DECAY_SHARE))
     rate, decay = settings.learning_rate, settings.weight_decay
     if decay is None:
         decay = min(1 / (rate * epoch * MEMORY_EPOCHS), MOST_WEIGHT_DECAY)
-    return Schedule(batch_size, check_every, rate, decay, decay_from, end)
+    at_once = max(min(LONGEST_CALL // cost, MOST_ROWS_AT_ONCE) // batch_size, 1)
+    return Schedule(batch_size, at_once, check_every, rate, decay, decay_from, end)
 
 
 class Shuffler:

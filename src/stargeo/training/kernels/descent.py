@@ -1,8 +1,9 @@
 """The kernels' entry point: many Adam steps in one call, shared among any number of threads.
 
-A batch is cut into a fixed number of shards. Threads claim them one by one, and whoever finishes
-the last adds up their gradients in a fixed order and updates the weights. So the result does not
-depend on who did what, and nobody waits for a thread that the system has not started.
+A step has two phases, each cut into a fixed number of shards: the gradients of parts of the batch,
+then the updates of parts of the weights. Threads claim shards one by one, and gradients are added
+in a fixed order. So the result does not depend on who did what, and nobody waits for a thread that
+the system has not started.
 """
 
 from typing import NamedTuple
@@ -10,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stargeo.compiled import compiled
-from stargeo.training.kernels.lanes import LANES, fill, inlined, pasted, sqrt
+from stargeo.training.kernels.lanes import LANES, Rows, fill, inlined, pasted, sqrt
 from stargeo.training.kernels.losses import Source
 from stargeo.training.kernels.memory import (
+    Integers,
     as_doubles,
     as_floats,
     as_int64s,
@@ -28,7 +30,7 @@ from stargeo.training.kernels.passes import Layout, run_pass
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.99, 1e-8
 RECENCY = 10  # The running average of the weights spans about the last tenth of the steps.
 TINY = 1e-30  # keeps a dead unit's moments from decaying into slow subnormals
-N_COUNTERS = 48  # three of them, each on cache lines of its own
+COUNTER_SPACING = 16  # so that no two counters share a cache line
 SPINS = 2000  # about a microsecond, before a waiting thread offers its core to others
 
 
@@ -42,13 +44,13 @@ class Task(NamedTuple):
     weights: int  # followed, to learn, by Adam's two moments and the running average
     results: int  # each shard's gradient, or each row's outputs
     losses: int  # one for each shard of each step
-    counters: int
+    counters: int  # shards finished in all; then for each shard, its phases claimed
     rates: int = 0  # the learning rate of each step, if the task is to learn
     steps_before: int = 0
 
 
 @inlined
-def _update(task: Task, size: int, step: int, weight_decay: float) -> None:
+def _update(task: Task, size: int, step: int, shard: int, weight_decay: float) -> None:
     """Take AdamW's step, and move the running average after it."""
     weights, gradients = as_rows(task.weights), as_rows(task.results)
     means, squares, averages = at(weights, size), at(weights, 2 * size), at(weights, 3 * size)
@@ -56,10 +58,10 @@ def _update(task: Task, size: int, step: int, weight_decay: float) -> None:
     shrink, stride = 1 - rate * weight_decay, rate / (1 - MOMENTUM**age)
     unbias = 1 / (1 - SQUARE_MOMENTUM**age)
     newest = RECENCY / (RECENCY + age - 1)
-    for i in range(size):
+    for i in range(size * shard // task.n_shards, size * (shard + 1) // task.n_shards):
         gradient = gradients[i]
-        for shard in range(1, task.n_shards):
-            gradient += gradients[shard * size + i]
+        for other in range(1, task.n_shards):
+            gradient += gradients[other * size + i]
         gradient = gradient * (1 / task.batch_size) + TINY
         means[i] = MOMENTUM * means[i] + (1 - MOMENTUM) * gradient
         squares[i] = SQUARE_MOMENTUM * squares[i] + (1 - SQUARE_MOMENTUM) * (
@@ -71,9 +73,14 @@ def _update(task: Task, size: int, step: int, weight_decay: float) -> None:
 
 @pasted
 def _run_shard(
-    task: Task, layout: Layout, layers: np.ndarray, source: Source, memory: int, ticket: int
+    task: Task,
+    layout: Layout,
+    layers: np.ndarray,
+    source: Source,
+    memory: Rows,
+    step: int,
+    shard: int,
 ) -> float:
-    step, shard = ticket // task.n_shards, ticket % task.n_shards
     n_tiles = (task.batch_size + LANES - 1) // LANES
     start = n_tiles * shard // task.n_shards * LANES
     stop = min(n_tiles * (shard + 1) // task.n_shards * LANES, task.batch_size)
@@ -86,33 +93,47 @@ def _run_shard(
     for first in range(start, stop, layout.rows_at_once):
         count = min(layout.rows_at_once, stop - first)
         into = results if learn else at(results, first * layout.n_outputs)
-        loss += run_pass(
-            layout, layers, source, at(rows, first), count, weights, as_rows(memory), learn, into
-        )
+        own = at(rows, first)
+        loss += run_pass(layout, layers, source, own, count, weights, memory, learn, into)
     return loss
+
+
+@inlined
+def _wait_until(counter: Integers, count: int) -> None:
+    spins = 0
+    while peek(counter) < count:
+        spins += 1
+        if spins % SPINS == 0:
+            give_way()
 
 
 @compiled(_nrt=False, no_cfunc_wrapper=True)
 def work(
-    task: Task, layout: Layout, layers: np.ndarray, source: Source, weight_decay: float, memory: int
+    task: Task,
+    layout: Layout,
+    layers: np.ndarray,
+    source: Source,
+    weight_decay: float,
+    memory: int,
+    home: int,
 ) -> None:
-    """Work on a task until all of its shards are claimed. `memory` is this thread's alone."""
-    claimed = as_int64s(task.counters)
-    finished, steps_done = at(claimed, N_COUNTERS // 3), at(claimed, 2 * N_COUNTERS // 3)
+    """Work on a task until all of its shards are claimed.
+
+    `memory` is this thread's alone. It tries shards from `home` on, so that as a rule it gets
+    the same ones, which are still in its cache.
+    """
+    finished, n_shards = as_int64s(task.counters), task.n_shards
     as_rows(memory)[0] = fill(1.0)
-    spins = 0
-    while True:
-        ticket = peek(claimed)
-        if ticket == task.n_steps * task.n_shards:
-            return
-        if ticket >= (peek(steps_done) + 1) * task.n_shards:
-            spins += 1
-            if spins % SPINS == 0:
-                give_way()
-        elif claim(claimed, ticket):
-            spins = 0
-            loss = _run_shard(task, layout, layers, source, memory, ticket)
-            as_doubles(task.losses)[ticket] = loss
-            if (increment(finished) + 1) % task.n_shards == 0 and task.rates:
-                _update(task, layout.n_weights // LANES, ticket // task.n_shards, weight_decay)
-                increment(steps_done)
+    for phase in range(2 * task.n_steps if task.rates else 1):
+        _wait_until(finished, phase * n_shards)
+        for turn in range(n_shards):
+            step, shard = phase // 2, (home + turn) % n_shards
+            claimed = at(finished, (1 + shard) * COUNTER_SPACING)
+            if peek(claimed) != phase or not claim(claimed, phase):
+                continue
+            if phase % 2:
+                _update(task, layout.n_weights // LANES, step, shard, weight_decay)
+            else:
+                loss = _run_shard(task, layout, layers, source, as_rows(memory), step, shard)
+                as_doubles(task.losses)[step * n_shards + shard] = loss
+            increment(finished)

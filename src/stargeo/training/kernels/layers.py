@@ -15,6 +15,7 @@ from stargeo.training.kernels.lanes import (
     fill,
     inlined,
     kernel,
+    pasted,
     sigmoid,
     softmax,
     tanh,
@@ -227,3 +228,37 @@ def attention_backward(
             results[start + j] = unless_equal(result, states[j], layer.input_floor)
     one = np.int64(1)
     add_outer(gradient, shares, one, one, at(shares, n_steps), width, width, n_steps)
+
+
+@pasted
+def forward(layer: Layer, weights: Floats, memory: Rows, n_tiles: int) -> None:
+    own = at(weights, layer.weights)
+    if layer.kind == DENSE:
+        dense_forward(layer, own, memory, n_tiles)
+        return
+    for tile in range(n_tiles):
+        if layer.kind == ATTENTION:
+            attention_forward(layer, own, memory, tile)
+        else:
+            lstm_forward(layer, own, memory, tile)
+
+
+@pasted
+def backward(
+    layer: Layer,
+    weights: Floats,
+    gradient: Floats,
+    memory: Rows,
+    deltas: Rows,
+    results: Rows,
+    n_tiles: int,
+) -> None:
+    own, sums = at(weights, layer.weights), at(gradient, layer.weights)
+    if layer.kind == DENSE:
+        dense_backward(layer, own, sums, memory, deltas, results, n_tiles)
+        return
+    for tile in range(n_tiles):
+        if layer.kind == ATTENTION:
+            attention_backward(layer, own, sums, memory, deltas, results, tile)
+        else:
+            lstm_backward(layer, own, sums, memory, deltas, results, tile)

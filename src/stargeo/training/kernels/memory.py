@@ -73,17 +73,17 @@ def peek(typing: Any, counter: types.CPointer) -> Any:
 
 @intrinsic
 def increment(typing: Any, counter: types.CPointer) -> Any:
-    """Add one to a counter, and return what it held before."""
+    """Add one to a counter."""
 
-    def emit(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-        return builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
+    def emit(builder: ir.IRBuilder, address: ir.Value) -> None:
+        builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
 
-    return types.int64(counter), _plain(emit)
+    return types.void(counter), _plain(emit)
 
 
 @intrinsic
-def claim(typing: Any, counter: types.CPointer, ticket: types.Integer) -> Any:
-    """Add one to a counter if it still holds `ticket`, and return whether it did."""
+def claim(typing: Any, counter: types.CPointer, expected: types.Integer) -> Any:
+    """Add one to a counter if it still holds `expected`, and return whether it did."""
 
     def emit(builder: ir.IRBuilder, address: ir.Value, old: ir.Value) -> ir.Value:
         new = builder.add(old, old.type(1))

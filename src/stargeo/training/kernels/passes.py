@@ -6,10 +6,20 @@ import numpy as np
 
 from stargeo.training.kernels import layers as ops
 from stargeo.training.kernels.gls import pick_neighbours, score_neighbourhoods
-from stargeo.training.kernels.lanes import LANES, Floats, Rows, inlined, pasted, unless_equal
+from stargeo.training.kernels.lanes import (
+    LANES,
+    Floats,
+    Rows,
+    inlined,
+    pasted,
+    unless_equal,
+)
 from stargeo.training.kernels.losses import GLS, NO_LOSS, Source, score_tile
 from stargeo.training.kernels.memory import Integers, as_floats, as_int32s, as_int64s, at, prefetch
-from stargeo.training.kernels.tiles import announce, gather, scatter
+from stargeo.training.kernels.tiles import gather, scatter
+
+CACHE_LINE = 16  # floats
+MOST_PREFETCHED = 8 * CACHE_LINE  # of a row; the CPU sees the rest coming
 
 
 class Layout(NamedTuple):
@@ -30,8 +40,11 @@ class Layout(NamedTuple):
 @inlined
 def _read_tiles(layout: Layout, source: Source, picks: Integers, n_picks: int, tiles: Rows) -> int:
     features, n_tiles = as_floats(source.features), (n_picks + LANES - 1) // LANES
-    for i in range(n_picks):
-        announce(at(features, picks[i] * source.row_length), layout.n_inputs)
+    for i in range(n_picks):  # Ask for all rows at once, as shuffled ones would each be waited for.
+        row = at(features, picks[i] * source.row_length)
+        for column in range(0, min(layout.n_inputs, MOST_PREFETCHED) - 1, CACHE_LINE):
+            prefetch(at(row, column))
+        prefetch(at(row, layout.n_inputs - 1))
         if source.loss != NO_LOSS:
             prefetch(at(as_floats(source.target), picks[i]))
     for i in range(n_picks, n_tiles * LANES):
@@ -40,49 +53,6 @@ def _read_tiles(layout: Layout, source: Source, picks: Integers, n_picks: int, t
         into = at(tiles, tile * layout.n_inputs)
         gather(features, source.row_length, layout.n_inputs, at(picks, tile * LANES), into)
     return n_tiles
-
-
-@pasted
-def _forward(layers: np.ndarray, weights: Floats, memory: Rows, n_tiles: int) -> None:
-    for i in range(len(layers)):
-        layer = layers[i]
-        own = at(weights, layer.weights)
-        if layer.kind == ops.DENSE:
-            ops.dense_forward(layer, own, memory, n_tiles)
-            continue
-        for tile in range(n_tiles):
-            if layer.kind == ops.ATTENTION:
-                ops.attention_forward(layer, own, memory, tile)
-            else:
-                ops.lstm_forward(layer, own, memory, tile)
-
-
-@pasted
-def _backward(
-    layout: Layout,
-    layers: np.ndarray,
-    weights: Floats,
-    gradient: Floats,
-    memory: Rows,
-    n_tiles: int,
-) -> None:
-    deltas, results = at(memory, layout.deltas), at(memory, layout.more_deltas)
-    last = layers[len(layers) - 1]
-    if last.floor != ops.NO_FLOOR:
-        for i in range(n_tiles * layout.n_outputs):
-            deltas[i] = unless_equal(deltas[i], memory[last.outputs + i], last.floor)
-    for i in range(len(layers) - 1, -1, -1):
-        layer = layers[i]
-        own, sums = at(weights, layer.weights), at(gradient, layer.weights)
-        if layer.kind == ops.DENSE:
-            ops.dense_backward(layer, own, sums, memory, deltas, results, n_tiles)
-        else:
-            for tile in range(n_tiles):
-                if layer.kind == ops.ATTENTION:
-                    ops.attention_backward(layer, own, sums, memory, deltas, results, tile)
-                else:
-                    ops.lstm_backward(layer, own, sums, memory, deltas, results, tile)
-        deltas, results = results, deltas
 
 
 @pasted
@@ -109,21 +79,31 @@ def run_pass(
         for i in range(n_rows):
             picks[i] = rows[i]
     n_tiles = _read_tiles(layout, source, picks, n_picks, at(memory, layers[0].inputs))
-    _forward(layers, weights, memory, n_tiles)
-    outputs, size = at(memory, layers[len(layers) - 1].outputs), layout.n_outputs
-    deltas, scratch, loss = at(memory, layout.deltas), at(memory, layout.scratch), 0.0
-    if source.loss == NO_LOSS:
-        for tile in range(n_tiles):
-            table = at(results, tile * LANES * size)
-            scatter(at(outputs, tile * size), size, table, n_rows - tile * LANES)
-    elif source.loss == GLS:
+
+    n_layers = len(layers)
+    for i in range(n_layers):
+        ops.forward(layers[i], weights, memory, n_tiles)
+
+    last, size = layers[n_layers - 1], layout.n_outputs
+    outputs, scratch, loss = at(memory, last.outputs), at(memory, layout.scratch), 0.0
+    deltas, spare = at(memory, layout.deltas), at(memory, layout.more_deltas)
+    if source.loss == GLS:
         flat = as_floats(outputs), as_floats(deltas), as_floats(scratch)
         loss = score_neighbourhoods(source, rows, n_rows, picks, n_tiles * LANES, places, *flat)
     else:
         for tile in range(n_tiles):
-            own, n_left = at(picks, tile * LANES), n_rows - tile * LANES
-            output, delta = at(outputs, tile * size), at(deltas, tile * size)
-            loss += score_tile(source, own, n_left, output, size, delta, scratch)
+            output, n_left = at(outputs, tile * size), n_rows - tile * LANES
+            if source.loss == NO_LOSS:
+                scatter(output, size, at(results, tile * LANES * size), n_left)
+            else:
+                own, delta = at(picks, tile * LANES), at(deltas, tile * size)
+                loss += score_tile(source, own, n_left, output, size, delta, scratch)
+
     if learn:
-        _backward(layout, layers, weights, results, memory, n_tiles)
+        if last.floor != ops.NO_FLOOR:
+            for i in range(n_tiles * size):
+                deltas[i] = unless_equal(deltas[i], outputs[i], last.floor)
+        for i in range(n_layers - 1, -1, -1):
+            ops.backward(layers[i], weights, results, memory, deltas, spare, n_tiles)
+            deltas, spare = spare, deltas
     return loss

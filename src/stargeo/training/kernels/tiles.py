@@ -6,12 +6,11 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from stargeo.training.kernels.emitting import INDEX, REGISTER, emitted, item, register_at, unzip
-from stargeo.training.kernels.lanes import LANES, Floats, Rows, call, inlined, kernel, shuffle
-from stargeo.training.kernels.memory import Integers, at, prefetch
+from stargeo.training.kernels.lanes import LANES, Floats, Rows, call, kernel, shuffle
+from stargeo.training.kernels.memory import Integers
 
 SIDE = REGISTER.count
 OVERHANG = SIDE  # rows past a tile's end that `gather` may overwrite and `scatter` may read
-CACHE_LINE = 16  # floats
 MASKED = f"v{SIDE}f32.p0"
 
 
@@ -72,11 +71,3 @@ def gather(table: Floats, row_length: int, n_columns: int, picks: Integers, tile
 def scatter(tile: Rows, n_columns: int, table: Floats, n_rows: int) -> None:
     """Write a tile's first `n_rows` samples as consecutive rows of a table."""
     _scatter((tile, n_columns, table, n_rows))
-
-
-@inlined
-def announce(row: Floats, n_columns: int) -> None:
-    """Have a row on its way to the cache, as shuffled rows would each be waited for."""
-    for column in range(0, min(n_columns, 8 * CACHE_LINE) - 1, CACHE_LINE):
-        prefetch(at(row, column))
-    prefetch(at(row, n_columns - 1))
