@@ -31,7 +31,8 @@ def test_the_wheel_holds_every_config_and_template(tmp_path):
     sources = {path.relative_to(ROOT) for path in (ROOT / "configs").rglob("*.yaml")}
     sources |= {path.relative_to(PACKAGE) for path in PACKAGE.rglob("templates/*")}
     assert all((tmp_path / "site" / "stargeo" / path).is_file() for path in sources)
-    code = "import stargeo.config as c; print(c.CONFIG_DIR, c.compose('method=star_m')['method']['beta'])"
+    code = "import stargeo.config as c\n"
+    code += "print(c.CONFIG_DIR, c.compose('method=star_m')['method']['beta'])"
     printed = python(code, tmp_path, PYTHONPATH=str(tmp_path / "site"))
     assert printed.split() == [str(tmp_path / "site" / "stargeo" / "configs"), "0.5"]
 
@@ -39,7 +40,8 @@ def test_the_wheel_holds_every_config_and_template(tmp_path):
 def test_methods_import_on_a_bare_machine(tmp_path):
     absent = ["hydra", "omegaconf", "rasterio", "geopandas", "shapely", "pyproj", "matplotlib"]
     names = [f"stargeo.methods.{path.stem}" for path in (PACKAGE / "methods").glob("[a-z]*.py")]
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {', '.join(names)}; print(1)"
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
+    code += f"import {', '.join(names)}; print(1)"
     assert python(code, tmp_path) == "1\n"
 
 

@@ -86,7 +86,7 @@ class Area:
         rival has a smooth field of log odds, which climbs the likelihood by smoothed Newton steps.
         Only rows near a border or beyond it pull, so the border settles in the gap between them.
         """
-        smooth, weight = self._scales[min(3, len(self._scales) - 1)]
+        smooth, weight = self._scales[min(2, len(self._scales) - 1)]
         places, likelihoods = self.places(train.cells), train.likelihoods(floor=-5)
         owned = smooth(np.eye(len(likelihoods), dtype=np.float32)[:, choice])
         fields = STEEPNESS * owned / owned.sum(axis=0)

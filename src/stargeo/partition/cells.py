@@ -106,7 +106,7 @@ class Grid(Cells):
         area = len(np.unique(held)) * patch**2
         # The narrowest reaches about 6 rows, and is never so fine as to trace single fields.
         narrowest = max(np.sqrt(area / counts.sum()), np.sqrt(area) / 128, 0.6)
-        widths = [narrowest * 1.8**i for i in range(5)]
+        widths = [narrowest * 2.4**i for i in range(4)]
         widths = widths[:1] + [width for width in widths[1:] if width < np.sqrt(area) / 8]
         height, breadth = np.ptp(rows) + 1, np.ptp(cols) + 1
         places = (rows - rows.min()) * breadth + cols - cols.min()

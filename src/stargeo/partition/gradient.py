@@ -15,6 +15,7 @@ from stargeo.partition.blocks import halvings
 MOST_SCORES = 192  # columns of a row's score
 MOST_RESIDUALS = 16
 N_BENDS = 24
+ROWS_TO_WHITEN = 8000
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,25 @@ def strongest_pattern(
     )
     best = Pattern(-np.inf, np.zeros(len(points)), 1)
     for scores in _score_sets(features, residuals, random):
-        sums = (summing @ scores).astype(np.float64)
+        # Whitening the sums is the same as summing whitened scores, and far less work.
+        whitening = _whitening(scores, MOST_SCORES)
+        if not whitening.shape[1]:
+            continue
+        sums = ((summing @ scores) @ whitening).astype(np.float64)
         for level in range(depth, 1, -2):
-            first, second = sums.reshape(2, 1 << level, -1, scores.shape[1]).sum(axis=2)
+            first, second = sums.reshape(2, 1 << level, -1, sums.shape[1]).sum(axis=2)
             strength = (_agreement(first, second) + _agreement(second, first)) / 2
             strength /= np.sqrt(len(points) / (2 << level))
             if strength > best.strength:
                 direction = _leading_direction(first + second).astype(np.float32)
-                best = Pattern(float(strength), scores @ direction, 1 << level)
+                best = Pattern(float(strength), scores @ (whitening @ direction), 1 << level)
     return best
 
 
 def _score_sets(
     features: np.ndarray, residuals: np.ndarray, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """Return whitened scores: of the residuals alone, with the features, and with bends of them."""
+    """Return centred scores: of the residuals alone, with the features, and with bends of them."""
     residuals = _whitened(residuals, MOST_RESIDUALS)
     room = max(min(MOST_SCORES, len(features) // 8) // max(residuals.shape[1], 1) - 1, 2)
     straight = _whitened(features.reshape(len(features), -1), room)
@@ -63,18 +68,31 @@ def _score_sets(
         weights = random.normal(0, straight.shape[1] ** -0.5, (straight.shape[1], n_bends))
         bends = np.maximum(straight @ weights + random.uniform(-1, 1, n_bends), 0)
         bases.append(np.hstack([bases[1], bends.astype(np.float32)]))
-    products = ((residuals[:, :, None] * basis[:, None]).reshape(len(basis), -1) for basis in bases)
-    return [scores for product in products if (scores := _whitened(product, MOST_SCORES)).shape[1]]
+    return [_bounded_products(residuals, basis) for basis in bases]
+
+
+def _bounded_products(residuals: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Cut the longest fifth of the scores short, or a few outliers would set the direction."""
+    lengths = np.linalg.norm(residuals, axis=1) * np.linalg.norm(basis, axis=1)
+    residuals = residuals / np.maximum(lengths / (np.quantile(lengths, 0.8) or 1), 1)[:, None]
+    return _centred((residuals[:, :, None] * basis[:, None]).reshape(len(basis), -1))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0)
 
 
 def _whitened(values: np.ndarray, most: int) -> np.ndarray:
     """Return at most `most` leading principal components, with unit variance."""
-    centred = values - values.mean(axis=0, dtype=np.float64).astype(np.float32)
-    if not centred.shape[1]:
-        return centred
-    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(values))
-    kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[-most:]
-    return centred @ (_signed(axes[:, kept]) / np.sqrt(variances[kept])).astype(np.float32)
+    centred = _centred(values)
+    return centred @ _whitening(centred, most)
+
+
+def _whitening(centred: np.ndarray, most: int) -> np.ndarray:
+    sample = centred[:: len(centred) // ROWS_TO_WHITEN + 1]
+    variances, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
+    kept = np.flatnonzero(variances > 1e-4 * variances.max(initial=1e-8))[-most:]
+    return (_signed(axes[:, kept]) / np.sqrt(variances[kept])).astype(np.float32)
 
 
 def _agreement(first: np.ndarray, second: np.ndarray) -> float:
@@ -94,4 +112,4 @@ def _leading_direction(sums: np.ndarray) -> np.ndarray:
 
 def _signed(axes: np.ndarray) -> np.ndarray:
     """Fix the sign that an eigenvector solver leaves to chance."""
-    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    return axes * np.where(axes.max(axis=0, initial=0) >= -axes.min(axis=0, initial=0), 1, -1)

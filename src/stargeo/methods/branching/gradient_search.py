@@ -12,9 +12,9 @@ from stargeo.partition.borders import Area, Losses
 from stargeo.partition.gradient import strongest_pattern
 
 MOST_PATTERN_ROWS = 20_000
-MOST_SEARCH_ROWS = 100_000
+MOST_SEARCH_ROWS = 60_000
 LEAST_STRENGTH = 2.0  # A weaker pattern could not pass the test, so no child is trained for it.
-MOST_ROUNDS = 4
+MOST_ROUNDS = 3
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides
 
 
@@ -23,9 +23,7 @@ def first_cut(bench: Bench, area: Area, rows: Rows, least: int) -> np.ndarray | 
     rows = rows.at_most(MOST_PATTERN_ROWS)
     outputs, target = bench.outputs(bench.network, rows), rows.target[rows.index]
     if bench.setup.task == "regression":
-        # Clipped, so that a few outliers do not pass for a pattern or hide one.
         residuals = target[:, None] - outputs
-        residuals = np.clip(residuals, *np.quantile(residuals, [0.01, 0.99]).astype(np.float32))
     else:
         residuals = -softmax(outputs, axis=1)
         residuals[np.arange(len(rows)), target] += 1
