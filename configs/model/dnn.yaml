@@ -1,6 +1,6 @@
 _target_: stargeo.models.networks.dnn
-depth: 3  # dense ReLU layers
-width: 64  # units in each layer
+depth: 4  # dense ReLU layers
+width: 32  # units in each layer
 snapshot: null  # the one step of a series to use, counted from 1; null uses all
 
 _allowed_:
