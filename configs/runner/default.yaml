@@ -8,4 +8,5 @@ hydra:
     subdir: auto  # each job's folder within it; auto names it by the settings that vary
   output_subdir: null
   job:
+    name: star-run
     chdir: false

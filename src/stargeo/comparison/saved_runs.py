@@ -113,7 +113,7 @@ def _typed_settings(config: dict[str, Any]) -> dict[str, str]:
         if not isinstance(section, dict):
             settings[name] = _typed(section)
             continue
-        if target := section.get("_target_"):
+        if target := str(section.get("_target_", "")):
             settings[name] = _choice_names(name).get(target, target)
         settings |= {f"{name}.{k}": _typed(v) for k, v in section.items() if k != "_target_"}
     del settings["overwrite"]

@@ -87,7 +87,8 @@ def compare_runs(
         shown = shown.drop(columns="data")
     if "regions" in shown and (table["regions"] == 1).all():
         shown = shown.drop(columns="regions")
-    title = f"{', '.join(names[:4])}{', ...' * (len(names) > 4)}: {len(runs)} run(s)"
+    title = f"{', '.join(names[:4])}{', ...' * (len(names) > 4)}: {len(runs)} run"
+    title += "s" * (len(runs) > 1)
     if len(leagues) == 1 and runs[0].n_tested:
         tested = {
             sum(run.n_tested for run in one.runs) for e in entries for one in e.repeats.values()
@@ -132,7 +133,7 @@ def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
         "seeds": len(entry.repeats),
     }
     cells = {key: None if value is None else brief(str(value)) for key, value in numbers.items()}
-    for role, name in [("val", score), *(("test", name) for name in SHORT_NAMES)]:
+    for role, name in [("val", score), *(("test", name) for name in {score: ""} | SHORT_NAMES)]:
         values = entry.values(role, name)
         mean, sd = values.mean(), values.std(ddof=1) if len(values) > 1 else np.nan
         numbers |= {f"{role}_{name}": mean, f"{role}_{name}_sd": sd}
@@ -145,7 +146,7 @@ def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
     gap = league.gaps.get((place, 0))
     numbers |= {"difference": gap and gap.difference}
     numbers |= {"difference_low": gap and gap.low, "difference_high": gap and gap.high}
-    cells["difference (95% interval)"] = gap and gap_text(gap)
+    cells["difference (95% interval)"] = gap_text(gap) if gap else None
     return numbers, cells
 
 

@@ -12,7 +12,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
-from hydra.core.utils import JobRuntime, setup_globals
+from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -55,8 +55,6 @@ class Composer:
         """Hydra's loader. Having our own, we can be called from a program that Hydra runs."""
         version.setbase("1.3")
         setup_globals()
-        if not JobRuntime().conf.get("name"):
-            JobRuntime().set("name", "star-run")
         search_path = create_config_search_path(str(CONFIG_DIR))
         if self.user_dir:
             folder = f"file://{Path(self.user_dir).resolve()}"

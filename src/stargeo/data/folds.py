@@ -32,7 +32,7 @@ def kfold(
     reach = 0.0
     if size is None or buffer is None:
         reach = correlation_range(points, data.target, bool(data.classes))
-        data.notes["correlation range of the target"] = f"{reach:.4g} {unit}"
+        data.notes["correlation range of the target"] = _length(reach, unit)
     size = size or _suggested_size(points, reach, folds)
     blocks = squares(points, size)
     fold_of = _deal_folds(blocks, folds, seed)
@@ -40,7 +40,7 @@ def kfold(
         buffer = min(reach, _affordable_buffer(points, fold_of))
     short = ", less than that range, so as to leave rows to train on" if buffer < reach else ""
     data.notes[f"fold {fold} of {folds}"] = (
-        f"blocks of {size:.4g} {unit}, and a buffer of {buffer:.4g} {unit}{short}"
+        f"blocks of {_length(size, unit)}, and a buffer of {_length(buffer, unit)}{short}"
     )
     roles = np.where(fold_of == fold - 1, Role.TEST, Role.UNUSED).astype(np.uint8)
     rest = np.flatnonzero(roles != Role.TEST)
@@ -139,3 +139,7 @@ def _gaps(tested: np.ndarray, others: np.ndarray, limit: float = np.inf) -> np.n
     """Return each other point's distance to the nearest tested one, or inf beyond the limit."""
     tree = KDTree(tested, balanced_tree=False)
     return tree.query(others, distance_upper_bound=limit)[0]
+
+
+def _length(value: float, unit: str) -> str:
+    return f"{float(f'{value:.4g}'):.12g} {unit}"

@@ -7,8 +7,8 @@ SECTIONS = {
     "Maps": {
         "predictions.png": "The truth, the prediction and the errors. Errors that gather in one "
         "part of the map are structure that the model has missed.",
-        "uncertainty.png": "The predictive standard deviation. It should grow with the distance "
-        "from the training rows.",
+        "uncertainty.png": "The predictive standard deviation: where the model is least sure, and "
+        "so where more samples would help most.",
     },
     "Learned regions": {
         "partitions.png": "Each region has its own branch of the network. Borders that move from "

@@ -121,6 +121,7 @@ class Driver:
             root = f"hydra.sweep.dir={quoted(str(self.root.absolute()))}"
             places = {folder: f"hydra.sweep.subdir={quoted(folder.name)}" for folder in missing}
             self.engine.launch({f: [*job.words, root, places[f]] for f, job in missing.items()})
+            self.task.describes = False
         for folder in new:
             self.ended[folder] = reason = failure(folder)
             if reason and not (folder / ERROR_LOG).exists():

@@ -30,13 +30,20 @@ class Task:
     flags: list[str]
     say: Callable[[str], object]
     gpus: list[str] = field(default_factory=list)  # to share out among this machine's workers
+    describes: bool = True  # whether the first job says what it read, as a single run does
 
     def __call__(self, composed: DictConfig) -> None:
         context, start = HydraConfig.get(), time.perf_counter()
         folder, said = Path(context.runtime.output_dir), list[str]()
         words = [word for word in context.overrides.task if not word.startswith("runner=")]
+
+        def note(text: str) -> None:
+            if self.describes and context.job.num == 0 and not said:
+                self.say(text)
+            said.append(text)
+
         try:
-            self._run(composed, folder, words, said.append)
+            self._run(composed, folder, words, note)
         except (Exception, SystemExit) as error:
             if isinstance(error, SystemExit) and "SUBMITIT_EXECUTOR" in os.environ:
                 raise  # That is how submitit ends a job which it has put back in the queue.

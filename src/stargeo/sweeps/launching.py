@@ -52,6 +52,7 @@ class Engine:
             )
             for start in range(0, len(words), workers):
                 self._with_submitit(words[start : start + workers], threads)
+                self.task.describes = False
         else:
             self.launcher.launch(words, 0)
 
@@ -78,7 +79,7 @@ class Engine:
                 # A worker that dies takes the others with it. Run alone, only its own job fails.
                 for folder in waiting[:workers]:
                     with suppress(BrokenExecutor):
-                        self.launcher.launch([jobs[folder]], 0)
+                        self.launcher.launch([jobs[folder]], list(jobs).index(folder))
                 del waiting[:workers]
 
     def _with_submitit(self, jobs: list[list[str]], threads: int) -> None:
