@@ -13,6 +13,7 @@ from stargeo.methods.interface import Prediction, State
 from stargeo.methods.nn_gls import NnGls
 from stargeo.methods.star_h import StarH
 from stargeo.partition.tree import Tree
+from stargeo.training import TrainingSettings
 
 TURNS = 2
 
@@ -26,16 +27,27 @@ class StarGpValues(TreeSettings, NnGls):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.network is None:
+        if not (self.base and self.neighbours):
             raise StargeoError("star_gp needs features and method.neighbours above 0: use nn_gls")
         self.tree: Tree | None = None
 
-    def fit_effect(self, rows: Samples) -> None:
-        super().fit_effect(rows)
-        assert self.base and self.network
+    def condition(self, rows: Samples) -> None:
+        self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
+        super().condition(rows)
+
+    def _refit(self, rows: Samples, settings: TrainingSettings) -> None:
+        if not self._has_split:
+            super()._refit(rows, settings)
+
+    @property
+    def _has_split(self) -> bool:
+        return self.tree is not None and len(self.tree.nodes) > 1
+
+    def _grow(self, rows: Samples) -> None:
+        assert self.base
         n_train = len(self.effect.train_rows)
         cells = make_cells(self.setup, self, rows.coords[:n_train])
-        self.tree = Tree.of_one(cells, self.network)
+        self.tree = Tree.of_one(cells, self.networks[0])
         for turn in range(TURNS):
             # What neighbours can predict is taken off the target. A smooth random field then
             # gives a split nothing to gain, while a change in the mapping still does.
@@ -46,12 +58,12 @@ class StarGpValues(TreeSettings, NnGls):
             if turn:
                 retrain(grower, self.tree.leaves)
             grow_and_mend(grower)
-            if len(self.tree.nodes) == 1:
+            if not self._has_split:
                 break
             self.effect.fit(rows.target - self.means(rows)[0])
 
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
-        if self.tree is None:
+        if not (self.tree and self._has_split):
             return super().means(samples)
         regions = self.tree.region_at(samples.coords)
         outputs = self.tree.outputs(samples.features, regions, self.setup.forward)
@@ -73,8 +85,7 @@ class StarGpValues(TreeSettings, NnGls):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        assert self.network
-        self.tree = Tree.from_state(state["tree"], self.setup.space, self.network)
+        self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
 
     def _without_field(self, rows: Samples) -> np.ndarray:
         """Return the mean plus the decorrelated residuals, which are left in the target's scale."""

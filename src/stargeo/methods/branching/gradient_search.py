@@ -14,6 +14,9 @@ from stargeo.partition.gradient import strongest_pattern
 MOST_PATTERN_ROWS = 20_000
 MOST_SEARCH_ROWS = 60_000
 LEAST_STRENGTH = 2.0  # A weaker pattern could not pass the test, so no child is trained for it.
+# Of the rows, on each side of the first cut. The border can still shrink to a small region, but
+# a cut that starts there wastes a level on a few odd fields.
+LEAST_SHARE = 0.2
 MOST_ROUNDS = 3
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides
 
@@ -32,6 +35,7 @@ def first_cut(bench: Bench, area: Area, rows: Rows, least: int) -> np.ndarray | 
     pattern = strongest_pattern(rows.features[rows.index], residuals, points, random)
     if pattern.strength < LEAST_STRENGTH:
         return None
+    least = max(least, round(LEAST_SHARE * area.counts.sum()))
     return area.cut(rows.cells, pattern.values, len(rows) / pattern.n_blocks, least)
 
 
