@@ -10,3 +10,6 @@ hydra:
     params:
       method.neighbours: 0,1,2,3,5,10,15,20,30
       seed: 0,1,2
+  callbacks:
+    plot:
+      _target_: stargeo.reporting.neighbour_sweep.PlotNeighbourSweep

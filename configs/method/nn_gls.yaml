@@ -2,8 +2,8 @@
 _target_: stargeo.methods.nn_gls.NnGls
 rounds: 1  # times that the network, then the covariance, is updated
 restart_rate: 0.06  # each round also trains a new network at this rate and keeps the better; null does not
-restart_decay: 0.015  # the weight decay of that network
-refits: 2  # copies that train on at the end, on training plus validation rows, and averaged; 0 skips this
+restart_decay: 0.003  # the weight decay of that network
+refits: 4  # networks trained at the end on training plus validation rows, and averaged; 0 skips this
 neighbours: 20  # earlier rows that each row is conditioned on; 0 is a plain network
 kriging_neighbours: auto  # nearest sites behind each prediction; auto validates 40, 80 and 160
 covariance: auto  # auto chooses by BIC, as it does for the next two keys

@@ -114,3 +114,11 @@ def test_a_shapefile_without_features_is_kriged_around_a_trend(tmp_path):
     assert covariance["terms"][0]["variance"] == pytest.approx(2500, rel=0.4)
     trend = pd.read_csv(run.folder / "predictions.csv")["mean"]
     assert np.polyfit(frame["x"], trend, 1)[0] == pytest.approx(30, rel=0.2)
+
+
+def test_the_neighbour_sweep_plots_a_falling_error(tmp_path):
+    words = "experiment=neighbours", "method.neighbours=0,10", "seed=0", *SMALL, *SINE
+    stargeo.sweep(*words, folder=tmp_path)
+    errors = pd.read_csv(tmp_path / "neighbours.csv").set_index("neighbours")["mean_error_variance"]
+    assert errors[10] < errors[0] / 2
+    assert (tmp_path / "neighbours.png").is_file()

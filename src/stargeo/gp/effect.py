@@ -15,7 +15,6 @@ import numpy as np
 
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
-from stargeo.gp.kriging import Sites
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.predictor import Estimate, Predictor
 from stargeo.space import Space
@@ -123,8 +122,7 @@ class SpatialEffect:
         """Swap in a mean that was refitted to all rows. Covariance and calibration stay."""
         nngp = self._nngp.thinned(ROWS_TO_FIT)
         self._fit_trend(nngp, target - mean)
-        residuals = target[:, None] - self._means(nngp.points, mean, plain)
-        self.predictor.sites = Sites.from_rows(nngp.points, residuals)
+        self.predictor.improve(nngp.points, target, self._means(nngp.points, mean, plain))
 
     def predict(
         self, coords: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None

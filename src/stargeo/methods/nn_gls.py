@@ -11,11 +11,20 @@ from stargeo.data.samples import Samples
 from stargeo.methods.interface import State
 from stargeo.methods.residual_kriging import ResidualKriging
 from stargeo.models.building import load_weights, weights_of
-from stargeo.training import Job, TrainingSettings, forward, train_networks
+from stargeo.training import History, Job, TrainingSettings, forward, train_networks
 
-# A restart is smoother, so it is kept unless it loses by more than this share of the loss.
-CLEAR_LOSS = 0.02
+# A restart is kept unless it loses by this much: new networks differ, so they average better.
+CLEAR_GAIN = 0.02
 RESTART_EPOCHS = 4600  # over the square root of the rows: 60 for 6,000 rows, 6 for 600,000
+REFIT_LENGTH = 1.5  # times the epochs that validated best: more rows and an average bear more
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A way to train the mean function."""
+
+    start: nn.Module | None  # None starts from new weights
+    settings: TrainingSettings
 
 
 @dataclass
@@ -37,14 +46,14 @@ class NnGls(ResidualKriging):
         if not (self.base and self.neighbours):
             return super().fit(train, val)
         rows = self.fit_plain(train, val)
-        self.networks = [deepcopy(self.base.network)]
+        self.networks = [self.base.network]
         for turn in range(1, self.rounds + 1):
-            settings = self._update_network(rows, turn)
+            recipe = self._update_network(rows, turn)
             # This also sets the intercept, which the GLS loss barely constrains.
             self.effect.fit(rows.target - self.means(rows)[0], keep_form=turn < self.rounds)
         self.condition(rows)
         if self.refits:
-            self._refit(rows, settings)
+            self._refit(rows, recipe)
             self.effect.recondition(rows.target, *self.means(rows))
 
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
@@ -62,34 +71,43 @@ class NnGls(ResidualKriging):
         for network, weights in zip(self.networks, state["networks"], strict=True):
             load_weights(network, weights)
 
-    def _update_network(self, rows: Samples, turn: int) -> TrainingSettings:
-        """Train on the GLS loss, and return the settings that would repeat what was kept."""
-        train, val = self.gls_examples(rows)
-        label, seed = f"{self.label} round {turn}", self.setup.seed + turn
-        settings = self.setup.training
-        [curve] = train_networks([Job(self.networks[0], train, val, seed)], settings, label)
+    def _update_network(self, rows: Samples, turn: int) -> Recipe:
+        """Train in each way, keep the network that validates best, and return how it was made."""
+        training, (train, val) = self.setup.training, self.gls_examples(rows)
+        recipes = [Recipe(self.networks[0], training)]
         if self.restart_rate:
             # The plain fit has learnt some of the spatial effect, which is hard to unlearn. Large
             # steps from a new start find a smoother function, if the model can bear them.
+            epochs = math.ceil(RESTART_EPOCHS / math.sqrt(len(train.rows)))
             bold = replace(
-                settings,
+                training,
                 learning_rate=self.restart_rate,
                 weight_decay=self.restart_decay,
-                epochs=settings.epochs or math.ceil(RESTART_EPOCHS / math.sqrt(len(train.rows))),
-                patience=3 * settings.patience,
+                epochs=training.epochs or epochs,
+                patience=3 * training.patience,
             )
-            network = self.setup.new_network()
-            [new_curve] = train_networks([Job(network, train, val, seed)], bold, label)
-            if min(new_curve.val_loss) < (1 + CLEAR_LOSS) * min(curve.val_loss):
-                self.networks, curve, settings = [network], new_curve, bold
-        self.curves[label] = curve
-        return replace(settings, epochs=math.ceil(curve.epoch[np.argmin(curve.val_loss)]))
+            recipes.append(Recipe(None, bold))
+        label = f"{self.label} round {turn}"
+        tried: list[tuple[History, nn.Module, Recipe]] = []
+        for recipe in recipes:
+            job = Job(self._starting_network(recipe, 0), train, val, self.setup.seed + turn)
+            tried.append((*train_networks([job], recipe.settings, label), job.network, recipe))
+        is_clear = min(tried[0][0].val_loss) < (1 - CLEAR_GAIN) * min(tried[-1][0].val_loss)
+        curve, network, recipe = tried[0 if is_clear else -1]
+        self.curves[label], self.networks = curve, [network]
+        epochs = math.ceil(REFIT_LENGTH * curve.epoch[np.argmin(curve.val_loss)])
+        epochs = min(epochs, training.epochs or epochs)
+        return replace(recipe, settings=replace(recipe.settings, epochs=epochs, patience=0))
 
-    def _refit(self, rows: Samples, settings: TrainingSettings) -> None:
-        """With all choices made, train copies half as long again, on the validation rows too."""
+    def _refit(self, rows: Samples, recipe: Recipe) -> None:
+        """With all choices made, let the validation rows train the mean function too."""
         train, val = self.gls_examples(rows)
         both = replace(train, rows=np.concatenate([train.rows, val.rows]))
-        self.networks = [deepcopy(self.networks[0]) for _ in range(self.refits)]
+        self.networks = [self._starting_network(recipe, k) for k in range(self.refits)]
         jobs = [Job(each, both, None, self.setup.seed + k) for k, each in enumerate(self.networks)]
-        shorter = replace(settings, epochs=math.ceil((settings.epochs or 1) / 2), patience=0)
-        train_networks(jobs, shorter, f"{self.label} refit")
+        train_networks(jobs, recipe.settings, f"{self.label} refit")
+
+    def _starting_network(self, recipe: Recipe, number: int) -> nn.Module:
+        if recipe.start is None:
+            return replace(self.setup, seed=self.setup.seed + number).new_network()
+        return deepcopy(recipe.start)
