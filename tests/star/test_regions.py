@@ -114,3 +114,18 @@ def test_every_output_shows_the_same_regions(tmp_path, west, crs):
         r"a \(slope (.*),"
     )
     assert sorted(slopes[0].astype(float)) == pytest.approx([-100, 200], rel=0.1)
+
+
+def test_regions_are_found_even_if_the_root_network_has_died():
+    """Where the effects cancel there is nothing to learn, and training can silence every unit."""
+    random = np.random.default_rng(0)
+    x, y, a = random.random(3000), random.random(3000), random.normal(size=3000)
+    data = table(x, y, a, np.where(x > y, a, -a) + random.normal(0, 0.3, 3000))
+
+    def fit_stage(stage, train, val):
+        stage.fit(train, val)
+        if stage.label == "base":
+            stage.network[0].bias.data[:] = -100
+
+    trial = load_and_fit(stargeo.compose(*SMALL), Log(), data, fit_stage=fit_stage)
+    assert agreement(trial, x > y) > 0.9

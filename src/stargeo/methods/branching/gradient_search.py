@@ -48,7 +48,7 @@ def move_border(
 ) -> tuple[Bench, np.ndarray]:
     """Train two children and give each the cells that it fits better, until the border settles.
 
-    `benches` are the ways to share layers. The first round keeps the one that tunes best.
+    `benches` are the ways to start the children. The first round keeps the one that tunes best.
     """
     pairs = [(bench, [bench.fork(), bench.fork()]) for bench in benches]
     for _ in range(MOST_ROUNDS):

@@ -21,6 +21,7 @@ from stargeo.partition.tree import Attempt, Tree
 
 ACCEPTED = "accepted"
 MOST_VALIDATION_ROWS = 600_000
+LEAST_ROWS_SEEN = 150_000  # by a child, in case the root stopped early with nothing to learn
 
 
 def make_cells(setup: Setup, settings: TreeSettings, coords: np.ndarray) -> Cells:
@@ -58,7 +59,8 @@ class Grower:
     @property
     def epochs(self) -> int:
         """What a child trains for. It starts from its parent, so half is enough."""
-        return self.setup.training.epochs or max(math.ceil(self.base_epochs / 2), 4)
+        least = np.clip(LEAST_ROWS_SEEN / len(self.rows.train), 4, 40)
+        return self.setup.training.epochs or math.ceil(max(self.base_epochs / 2, least))
 
     @property
     def short_epochs(self) -> int:
@@ -93,8 +95,11 @@ class Grower:
             area = Area(self.tree.cells, members, few.cells)
             if (cut := first_cut(whole, area, few, settings.min_samples)) is None:
                 return attempt("no pattern in the gradient")
-            # Shared layers may have dropped the very feature whose effect differs.
-            benches = [Bench(self.setup, node.network, n_shared, rows)] * (n_shared > 0) + [whole]
+            # Shared layers may have dropped the very feature whose effect differs. And where the
+            # effects cancel, the parent had nothing to learn, so its units may all have died.
+            benches = [whole, Bench(self.setup, self.setup.new_network(), 0, rows)]
+            if n_shared:
+                benches.insert(0, Bench(self.setup, node.network, n_shared, rows))
             bench, side = move_border(benches, area, cut, divide, self.short_epochs)
         if not (shares := divide(bench.rows, side)):
             return attempt("a side has too few rows")
