@@ -32,7 +32,7 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 @cache
 def _fingerprint(folder: Path) -> str:
-    """Return a checksum of the files in a folder that hold compiled code."""
+    """Return a checksum of the files in a folder that may hold compiled code."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
     relevant = (source for source in sources if re.search(rb"@compiled|numba|kernels", source))
     return f"{zlib.crc32(b''.join(relevant)):08x}"

@@ -1,6 +1,9 @@
 """The fused kernels against autograd in float64."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -183,3 +186,18 @@ def test_steps_match_torch_adamw(model, loss):
         engine.finish(engine.weights())
     for found, expected in zip(network.parameters(), twin.parameters(), strict=True):
         torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)
+
+
+def test_on_a_cpu_without_wide_vectors():
+    check = f"""
+import runpy
+tests = runpy.run_path({__file__!r})
+from stargeo.training.kernels.lanes import LANES
+assert LANES == 16
+for model in tests["MODELS"]:
+    for loss in tests["LOSSES"]:
+        tests["assert_agrees"](*tests["random_case"](model, loss, 0, 150))
+"""
+    subprocess.run(
+        [sys.executable, "-c", check], env={**os.environ, "NUMBA_CPU_NAME": "generic"}, check=True
+    )

@@ -228,3 +228,25 @@ def test_each_epoch_has_every_row(n_rows, run):
     epochs = np.concatenate([shuffler.take(3 * run) for _ in range(length)]).reshape(-1, length)
     assert all(set(epoch) == set(rows) for epoch in epochs)
     assert n_rows == 1 or (epochs[0] != epochs[1]).any()
+
+
+def test_a_mask_of_minus_infinity_survives_averaging():
+    class Masked(nn.Linear):
+        def forward(self, inputs):
+            return super().forward(inputs * self.mask.exp())
+
+    with seeded(0):
+        network = Masked(3, 1)
+    network.register_buffer("mask", torch.tensor([0, -torch.inf, 0]))
+    job = regression(200, network)
+    before = val_loss(job)
+    train(job, epochs=10)
+    assert val_loss(job) < before
+
+
+def test_one_failure_stops_its_siblings(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    jobs = [regression(1000), regression(500)]
+    jobs[1].train.features[0] = np.inf
+    with pytest.raises(StargeoError, match="NaN or infinite"):
+        train_networks(jobs, TrainingSettings(epochs=10**9, patience=0), "the test")

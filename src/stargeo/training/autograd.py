@@ -56,8 +56,13 @@ class AutogradEngine:
 
     def __init__(self, job: Job, weight_decay: float, device: str) -> None:
         self.device, self.n_steps = device, 0
+        self.average = copy.deepcopy(job.network).to(self.device).eval()
         self.network = job.network.to(self.device)
-        self.average = copy.deepcopy(self.network).eval()
+        self.averaged = [  # the weights, and buffers such as batch norm's, but no -inf of a mask
+            name
+            for name, tensor in _tensors(self.network).items()
+            if tensor.is_floating_point() and tensor.isfinite().all()
+        ]
         self.train = self.val = _resident(job.train, self.device)
         if job.val and job.val.arrays_differ_from(job.train):
             self.val = _resident(job.val, self.device)
@@ -73,7 +78,9 @@ class AutogradEngine:
     def descend(self, batches: np.ndarray, rates: np.ndarray) -> float:
         # Batch norm cannot learn from a batch of one row, but can apply what it knows.
         self.network.train(batches.shape[1] > 1 or not _has_batch_norm(self.network))
-        averages, latest, losses = _numbers(self.average), _numbers(self.network), []
+        both = _tensors(self.average), _tensors(self.network)
+        averages, latest = ([tensors[name].detach() for name in self.averaged] for tensors in both)
+        losses = []
         for batch, rate in zip(_tensor(batches, self.device), rates.tolist(), strict=True):
             self.optimiser.param_groups[0]["lr"] = rate
             self.optimiser.zero_grad()
@@ -106,10 +113,8 @@ class AutogradEngine:
         self.network.cpu().eval()
 
 
-def _numbers(network: nn.Module) -> list[Tensor]:
-    """Return what can be averaged: the weights, and buffers such as batch norm's statistics."""
-    tensors = *network.parameters(), *network.buffers()
-    return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
+def _tensors(network: nn.Module) -> dict[str, Tensor]:
+    return {**dict(network.named_parameters()), **dict(network.named_buffers())}
 
 
 def _has_batch_norm(network: nn.Module) -> bool:

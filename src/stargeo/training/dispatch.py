@@ -23,7 +23,7 @@ from stargeo.training.schedule import schedule_for
 
 FUSED_STEPS = 8000  # The number of steps to aim at: an autograd step has a fixed cost far higher.
 AUTOGRAD_STEPS = 2000
-MOST_FUSED_WEIGHTS = 4_000_000  # Beyond, torch's matrix products use the caches better.
+MOST_FUSED_COST = 10_000_000  # multiply-adds a row. Beyond, torch uses the caches better.
 MOST_FUSED_BYTES = 2**30  # for each thread
 
 
@@ -101,7 +101,7 @@ def _wants_fused(plan: Plan, settings: TrainingSettings, n_neighbours: int = 0) 
     if settings.engine != "auto":
         return settings.engine == "fused"
     n_bytes = plan.lay_out(n_neighbours)[0].size * LANES * 4
-    is_small = plan.n_weights <= MOST_FUSED_WEIGHTS and n_bytes <= MOST_FUSED_BYTES
+    is_small = plan.cost() <= MOST_FUSED_COST and n_bytes <= MOST_FUSED_BYTES
     return settings.device == "cpu" and is_small
 
 

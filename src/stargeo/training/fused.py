@@ -104,9 +104,9 @@ class _Runner:
             self.memories.append(_aligned_zeros(self.layout.size * LANES))
 
         def join_in(worker: int) -> None:  # Its closure keeps every array alive.
-            addresses = [array.ctypes.data for array in (weights, results, losses, counters)]
-            learning = () if rates is None else (rates.ctypes.data, steps_before)
-            task = Task(batches.ctypes.data, *batches.shape, n_shards, *addresses, *learning)
+            arrays = batches, weights, results, losses, counters
+            numbers = [len(batches), batches.shape[1], n_shards, *(a.ctypes.data for a in arrays)]
+            task = Task(*numbers, *([] if rates is None else [rates.ctypes.data, steps_before]))
             own = self.memories[worker].ctypes.data, worker * n_shards // n_workers
             work(task, self.layout, self.layers, data.source, weight_decay, *own)
 

@@ -88,7 +88,7 @@ def plan_for(network: nn.Module, input_shape: tuple[int, ...]) -> Plan | None:
     if len(input_shape) not in (1, 2):
         return None
     shape, first_column = input_shape, 0
-    records: list[tuple[float, ...]] = []
+    records: list[tuple[object, ...]] = []
     blocks: list[list[Tensor]] = []
     input_floor = ops.NO_FLOOR
     for module in _leaves(network):
@@ -100,7 +100,7 @@ def plan_for(network: nn.Module, input_shape: tuple[int, ...]) -> Plan | None:
         if kind is Snapshot and is_series and not records and module.step in range(n_steps):
             shape, first_column = (n_inputs,), cast(Snapshot, module).step * n_inputs
             continue
-        own = list(module.parameters())
+        own: list[Tensor] = list(module.parameters())
         if kind is Dense and own[0].shape[1] == n_inputs:
             code, parts, shape = ops.DENSE, [own[:1], own[1:]], (*shape[:-1], len(own[0]))
             floor = np.float32(0) if module.relu else floor

@@ -13,7 +13,7 @@ ROWS_PER_ROOT = 20_000
 SMALL_COST = 10_000  # multiply-adds a row
 LEAST_EPOCHS = 3
 BATCH_SIZES = 32, 4096
-EFFICIENT_BATCH = 128  # two tiles
+EFFICIENT_BATCH = 128  # a tile for each of two cores
 N_CHECKS = 40
 CHECK_STEPS = 40
 LONGEST_CALL = 5_000_000_000  # multiply-adds going forward, as Ctrl-C is seen only between calls
@@ -58,9 +58,9 @@ def schedule_for(n_rows: int, cost: int, n_steps: int, settings: TrainingSetting
     budget = ROWS_PER_ROOT * math.sqrt(n_rows / max(cost / SMALL_COST, 1))
     budget = max(budget, LEAST_EPOCHS * n_rows)
     n_seen = settings.epochs * n_rows if settings.epochs else budget
-    ideal = budget / n_steps
     # A run that is cut short makes up for it in part by smaller batches.
-    ideal = max(ideal * math.sqrt(min(n_seen / budget, 1)), min(ideal, EFFICIENT_BATCH))
+    ideal = math.sqrt(budget * min(n_seen, budget)) / n_steps
+    ideal = max(ideal, min(EFFICIENT_BATCH, n_rows / 16))
     suited = int(np.clip(2 ** round(math.log2(ideal)), *BATCH_SIZES))
     batch_size = min(settings.batch_size or suited, n_rows)
     end = math.ceil(n_seen / batch_size)

@@ -37,10 +37,10 @@ SPINS = 2000  # about a microsecond, before a waiting thread offers its core to 
 class Task(NamedTuple):
     """What the threads share: sizes, and the addresses of arrays."""
 
-    rows: int
     n_steps: int
     batch_size: int
     n_shards: int
+    rows: int
     weights: int  # followed, to learn, by Adam's two moments and the running average
     results: int  # each shard's gradient, or each row's outputs
     losses: int  # one for each shard of each step

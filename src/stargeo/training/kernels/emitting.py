@@ -34,9 +34,9 @@ def item(b: ir.IRBuilder, pointer: ir.Value, *offsets: ir.Value) -> ir.Value:
     return pointer
 
 
-def register_at(b: ir.IRBuilder, lanes: ir.Value, part: ir.Value) -> ir.Value:
-    """Emit the address of one register's worth of the Lanes at an address."""
-    return item(b, b.bitcast(lanes, REGISTER.as_pointer()), part)
+def register_at(b: ir.IRBuilder, start: ir.Value, part: ir.Value) -> ir.Value:
+    """Emit the address of the floats that fill register number `part`, counted from `start`."""
+    return item(b, b.bitcast(start, REGISTER.as_pointer()), part)
 
 
 def unzip(b: ir.IRBuilder, registers: list[ir.Value]) -> list[list[ir.Value]]:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from stargeo.training.kernels.lanes import call, lanes
 
 Integers = Any  # a pointer to integers
+intrinsic: Any = extending.intrinsic  # Its own hints give the typing function's arguments.
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread

@@ -12,6 +12,7 @@ from stargeo.training.kernels.memory import Integers
 SIDE = REGISTER.count
 OVERHANG = SIDE  # rows past a tile's end that `gather` may overwrite and `scatter` may read
 MASKED = f"v{SIDE}f32.p0"
+ALIGNMENT = ir.IntType(32)(4)  # bytes, of a row of a table
 
 
 def _turn(b: ir.IRBuilder, registers: list[ir.Value]) -> list[ir.Value]:
@@ -42,10 +43,9 @@ def _squares(
 def _gather(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     table, row_length, n_columns, picks, tile = arguments
     for lanes, column, places, is_real in _squares(b, tile, n_columns):
-        starts = [
-            item(b, table, b.mul(b.load(item(b, picks, i)), row_length), column) for i in lanes
-        ]
-        rest = ir.IntType(32)(4), is_real, REGISTER(None)
+        offsets = [b.mul(b.load(item(b, picks, lane)), row_length) for lane in lanes]
+        starts = [register_at(b, item(b, table, offset, column), INDEX(0)) for offset in offsets]
+        rest = ALIGNMENT, is_real, REGISTER(None)
         rows = [call(b, f"llvm.masked.load.{MASKED}", REGISTER, start, *rest) for start in starts]
         for value, place in zip(_turn(b, rows), places, strict=True):
             b.store(value, place)
@@ -57,8 +57,8 @@ def _scatter(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     for lanes, column, places, is_real in _squares(b, tile, n_columns):
         for lane, value in zip(lanes, _turn(b, [b.load(place) for place in places]), strict=True):
             wanted = b.select(b.icmp_signed("<", lane, n_rows), is_real, is_real.type(None))
-            start, alignment = item(b, table, b.mul(lane, n_columns), column), ir.IntType(32)(4)
-            call(b, f"llvm.masked.store.{MASKED}", ir.VoidType(), value, start, alignment, wanted)
+            start = register_at(b, item(b, table, b.mul(lane, n_columns), column), INDEX(0))
+            call(b, f"llvm.masked.store.{MASKED}", ir.VoidType(), value, start, ALIGNMENT, wanted)
 
 
 @kernel
