@@ -11,6 +11,7 @@ from stargeo.gp.neighbours import Tree
 
 CHUNK = 512
 COUNTS = (40, 80, 160)
+LEAST_GAIN = 0.001  # as a share of the squared error
 ROWS_TO_COMPARE = 8000
 
 
@@ -57,13 +58,18 @@ class Sites:
         return kriged
 
     def enough(self, covariance: Covariance, points: np.ndarray, values: np.ndarray) -> int:
-        """Return the least of `COUNTS` that predicts held-out values about as well as any.
+        """Go up through `COUNTS` for as long as held-out values are predicted better.
 
         A few sites do amid the data. Gaps and noise call for many, which take longer.
         """
         if len(self.points) <= COUNTS[0] or not len(points):
             return COUNTS[0]
         some = np.linspace(0, len(points) - 1, min(len(points), ROWS_TO_COMPARE)).astype(int)
-        guesses = [self.krige(covariance, points[some], count).values[:, 0] for count in COUNTS]
-        errors = np.mean((values[some] - guesses) ** 2, axis=1)
-        return COUNTS[np.argmax(errors <= 1.002 * errors.min())]
+        best, least = COUNTS[0], np.inf
+        for count in COUNTS:
+            guesses = self.krige(covariance, points[some], count).values[:, 0]
+            error = np.mean((values[some] - guesses) ** 2)
+            if error > (1 - LEAST_GAIN) * least:
+                break
+            best, least = count, error
+        return best

@@ -13,7 +13,7 @@ from stargeo.gp.conditionals import Conditionals, Observed, condition
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.neighbours import Tree
 
-CHUNK = 2048  # rows per task; fixed, so that sums do not depend on the number of threads
+CHUNK = 1536  # rows per task; fixed, so that sums do not depend on the number of threads
 LEAST_VARIANCE = 1e-12  # of standardised values, should the mean explain them exactly
 MOST_LINKS = 500_000_000  # rows times neighbours; a link takes about 20 bytes
 

@@ -1,6 +1,5 @@
 """The plot of `experiment=neighbours`: the mean function's error against the neighbour count."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
