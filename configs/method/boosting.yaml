@@ -1,12 +1,12 @@
 # Gradient-boosted trees (LightGBM) with the coordinates as features. It ignores `model`.
 _target_: stargeo.methods.boosting.Boosting
 rounds: 2000  # the most; validation stops earlier
-learning_rate: 0.05  # shrinkage of each tree
+learning_rate: null  # shrinkage of each tree; null is 0.03, or 0.1 from 100,000 training rows
 leaves: 63  # of each tree
 refit: true  # train again with the validation rows, which the GP methods also use
 
 _allowed_:
   rounds: int [1, 1e6]
-  learning_rate: float (0, 1]
-  leaves: int [2, 100000]
+  learning_rate: float (0, 1] or null
+  leaves: int [2, 4096]
   refit: bool

@@ -8,6 +8,7 @@ import numpy as np
 
 from stargeo.compiled import n_threads
 from stargeo.data.samples import Samples
+from stargeo.methods.forest import Forest
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.training import History
 
@@ -19,53 +20,49 @@ class Boosting(Method):
     label = "boosting"
 
     rounds: int
-    learning_rate: float
+    learning_rate: float | None
     leaves: int
     refit: bool
 
     def fit(self, train: Samples, val: Samples) -> None:
+        parameters, learning = self._parameters(len(train)), self._dataset(train)
+        watched = [
+            train.take(slice(None, None, len(train) // 10_000 + 1)),
+            val.take(slice(None, None, len(val) // 50_000 + 1)),
+        ]
         record: dict[str, Any] = {}
-        learning = self._dataset(train)
-        self.booster = lightgbm.train(
-            self._parameters(len(train)),
+        booster = lightgbm.train(
+            parameters,
             learning,
             self.rounds,
-            valid_sets=[
-                learning,
-                self._dataset(val.take(slice(None, None, len(val) // 100_000 + 1)), learning),
-            ],
+            valid_sets=[self._dataset(rows, learning) for rows in watched],
             valid_names=["train", "val"],
             callbacks=[
-                lightgbm.early_stopping(30, verbose=False),
+                lightgbm.early_stopping(20, verbose=False),
                 lightgbm.record_evaluation(record),
             ],
         )
         [train_loss], [val_loss] = record["train"].values(), record["val"].values()
-        rounds = [float(number + 1) for number in range(len(val_loss))]
-        self.curves[self.label] = History(
-            rounds, list(map(float, train_loss)), list(map(float, val_loss))
-        )
+        rounds = np.arange(1.0, len(val_loss) + 1)
+        self.curves[self.label] = History(*np.array([rounds, train_loss, val_loss]).tolist())
+        n_rounds = int(np.argmin(val_loss)) + 1
+        self.forest = Forest.from_dump(booster.dump_model(n_rounds))
         self._held_out = self.predict(val)
         if self.refit:
-            rows, n_rounds = train.join(val), self.booster.best_iteration or self.rounds
-            self.booster = lightgbm.train(
-                self._parameters(len(train)), self._dataset(rows), n_rounds
-            )
+            booster = lightgbm.train(parameters, self._dataset(train.join(val)), n_rounds)
+            self.forest = Forest.from_dump(booster.dump_model())
 
     def predict(self, samples: Samples) -> Prediction:
-        outputs = self.booster.predict(
-            self._inputs(samples), raw_score=True, num_threads=n_threads()
-        )
-        return Prediction(np.asarray(outputs, np.float32).reshape(len(samples), -1))
+        return Prediction(self.forest.outputs(self._inputs(samples), self.setup.n_outputs))
 
     def held_out(self, val: Samples) -> Prediction:
         return self._held_out
 
     def state(self) -> State:
-        return {"trees": np.frombuffer(self.booster.model_to_string().encode(), np.uint8)}
+        return vars(self.forest)
 
     def restore(self, state: State) -> None:
-        self.booster = lightgbm.Booster(model_str=state["trees"].tobytes().decode())
+        self.forest = Forest(**state)
 
     def _inputs(self, samples: Samples) -> np.ndarray:
         east, north = self.setup.space.planar(samples.coords).T
@@ -76,7 +73,7 @@ class Boosting(Method):
     def _dataset(
         self, samples: Samples, reference: lightgbm.Dataset | None = None
     ) -> lightgbm.Dataset:
-        return lightgbm.Dataset(self._inputs(samples), samples.target, reference=reference)
+        return lightgbm.Dataset(self._inputs(samples), samples.target.copy(), reference=reference)
 
     def _parameters(self, n_rows: int) -> dict[str, Any]:
         task: dict[str, Any] = {"objective": "regression"}
@@ -88,7 +85,8 @@ class Boosting(Method):
                 "max_delta_step": 2,
             }
         return task | {
-            "learning_rate": self.learning_rate,
+            # Small steps guard against noise, which many rows do too.
+            "learning_rate": self.learning_rate or (0.03 if n_rows < 100_000 else 0.1),
             "num_leaves": self.leaves,
             "min_data_in_leaf": int(np.clip(n_rows // 50, 2, 20)),
             "lambda_l2": 1.0,
