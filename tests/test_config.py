@@ -26,7 +26,7 @@ def star_run(tmp_path, monkeypatch, capsys):
         try:
             command.main()
         except SystemExit as stop:
-            return str(stop.code)
+            return capsys.readouterr().err + str(stop.code)
         return capsys.readouterr().out
 
     return call
@@ -90,7 +90,7 @@ def test_every_config_composes(choice):
 )
 def test_a_mistake_is_one_line_and_leaves_nothing(star_run, words, message):
     error = star_run(*words.split())
-    assert error.startswith("error: ")
+    assert re.fullmatch("error: .*", error)
     assert message in error
     assert not any(Path().iterdir())
 

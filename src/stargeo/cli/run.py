@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.utils import get_args_parser
-from hydra.core.utils import run_job
+from hydra.core.utils import JobStatus, run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
@@ -83,4 +83,5 @@ def _run(composer: Composer, composed: DictConfig) -> None:
                 print(f"\nTo go on from the last finished stage: {again}", file=sys.stderr)
             raise
         context.callbacks.on_run_end(composed, config_name=composer.name, job_return=job)
-        _ = job.return_value  # This raises what the task raised.
+        if job.status == JobStatus.FAILED:
+            raise job._return_value  # Its public twin prints a line of its own first.
