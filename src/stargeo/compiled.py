@@ -40,7 +40,7 @@ def _fingerprint(folder: Path) -> str:
 
 def n_threads() -> int:
     """Return this job's share of the cores, which NUMBA_NUM_THREADS sets."""
-    return numba.config.NUMBA_NUM_THREADS
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

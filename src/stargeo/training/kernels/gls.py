@@ -59,5 +59,5 @@ def score_neighbourhoods(
             error += weights[j] * residuals[own[j]]
         for j in range(count):
             deltas[own[j]] += (error + error) * weights[j]
-        loss += error * error
+        loss += float(error * error)
     return loss

@@ -15,7 +15,7 @@ Lanes = Any  # for annotations, as are the next two
 Rows = Any  # a pointer to Lanes
 Floats = Any  # a pointer to float32
 
-_features = numba.config.CPU_FEATURES
+_features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _features is None else _features)
 LANES = 64 if HAS_AVX512 else 16  # as many as let five sums and an operand stay in registers
 
@@ -24,7 +24,7 @@ BITS = ir.VectorType(ir.IntType(32), LANES)
 FUSABLE = ("contract",)  # a * b + c may be one instruction, but nothing is reordered
 
 # For functions that only kernels call: they need no Python wrapper, reference counts or cache.
-_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_INNER: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 kernel: Any = numba.njit(error_model="numpy", **_INNER)
 inlined: Any = numba.njit(error_model="numpy", forceinline=True, **_INNER)
 # LLVM optimises a function's callees over again, so the upper levels are pasted into one function.
@@ -73,8 +73,10 @@ def _define_operator(name: str, instruction: str) -> None:
         return lanes if lanes in (left, right) else None
 
     lower = _lowering(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=FUSABLE))
-    for function in getattr(operator, name), getattr(operator, f"i{name}"):
-        type_callable(function)(lambda context: typer)
+    functions: list[Any] = [getattr(operator, name), getattr(operator, f"i{name}")]
+    for function in functions:
+        declare: Any = type_callable(function)
+        declare(lambda context: typer)
         for kinds in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
             lower_builtin(function, *kinds)(lower)
 
