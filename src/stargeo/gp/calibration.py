@@ -115,7 +115,7 @@ def _optimism(sizes: np.ndarray, blocks: np.ndarray) -> float:
     of independent rows that would leave the mean size as uncertain as the blocks show it to be.
     """
     by_block = np.bincount(blocks // 2, sizes / sizes.mean() - 1) / len(sizes)
-    independent_rows = (np.pi / 2 - 1) / max(by_block @ by_block, 1e-12)
+    independent_rows = (np.pi / 2 - 1) / max(float(by_block @ by_block), 1e-12)
     return float(np.exp(min(CHOICES / independent_rows, MOST_OPTIMISM)))
 
 

@@ -91,7 +91,8 @@ class NnGls(ResidualKriging):
         tried: list[tuple[History, nn.Module, Recipe]] = []
         for recipe in recipes:
             job = Job(self._starting_network(recipe, 0), train, val, self.setup.seed + turn)
-            tried.append((*train_networks([job], recipe.settings, label), job.network, recipe))
+            [curve] = train_networks([job], recipe.settings, label)
+            tried.append((curve, job.network, recipe))
         is_clear = min(tried[0][0].val_loss) < (1 - CLEAR_GAIN) * min(tried[-1][0].val_loss)
         curve, network, recipe = tried[0 if is_clear else -1]
         self.curves[label], self.networks = curve, [network]
