@@ -1,7 +1,7 @@
 # Gradient-boosted trees (LightGBM) with the coordinates as features. It ignores `model`.
 _target_: stargeo.methods.boosting.Boosting
 rounds: 2000  # the most; validation stops earlier
-learning_rate: null  # shrinkage of each tree; null is 0.03, or 0.1 from 100,000 training rows
+learning_rate: null  # shrinkage of each tree; null is 0.03, or 0.1 once rows x classes reach 50,000
 leaves: 63  # of each tree
 refit: true  # train again with the validation rows, which the GP methods also use
 

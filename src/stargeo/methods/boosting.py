@@ -84,13 +84,15 @@ class Boosting(Method):
                 "num_class": self.setup.n_outputs,
                 "max_delta_step": 2,
             }
+        is_wide = self.setup.n_features * self.setup.n_steps >= 50
+        is_cheap = n_rows * self.setup.n_outputs < 50_000
         return task | {
-            # Small steps guard against noise, which many rows do too.
-            "learning_rate": self.learning_rate or (0.03 if n_rows < 100_000 else 0.1),
+            "learning_rate": self.learning_rate or (0.03 if is_cheap else 0.1),
+            "max_bin": 63 if is_wide else 255,
             "num_leaves": self.leaves,
             "min_data_in_leaf": int(np.clip(n_rows // 50, 2, 20)),
             "lambda_l2": 1.0,
-            "feature_fraction": 0.8 if self.setup.n_features * self.setup.n_steps < 50 else 0.3,
+            "feature_fraction": 0.3 if is_wide else 0.8,
             "seed": self.setup.seed,
             "deterministic": True,
             "force_col_wise": True,

@@ -11,14 +11,9 @@ from torch import nn
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch's generator inside the block, and leave the caller's stream as it was."""
-    n_threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Orthogonal initial weights round differently on more.
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(n_threads)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
 
 
 def weights_of(network: nn.Module) -> dict[str, np.ndarray]:

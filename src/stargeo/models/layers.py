@@ -16,7 +16,10 @@ class Dense(nn.Linear):
 
     def reset_parameters(self) -> None:
         # Narrow, deep ReLU stacks lose units for good under the usual initialisation.
+        n_threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # The factorisation rounds differently on more.
         nn.init.orthogonal_(self.weight, gain=2**0.5 if self.relu else 0.5)
+        torch.set_num_threads(n_threads)
         nn.init.constant_(self.bias, 0.1 if self.relu else 0.0)
 
     def forward(self, inputs: Tensor) -> Tensor:
