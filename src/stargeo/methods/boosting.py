@@ -30,6 +30,8 @@ class Boosting(Method):
             train.take(slice(None, None, len(train) // 10_000 + 1)),
             val.take(slice(None, None, len(val) // 50_000 + 1)),
         ]
+        # A cross-entropy goes on falling by crumbs long after the classes have stopped changing.
+        least_gain = 1e-3 if self.setup.task == "classification" else 0.0
         record: dict[str, Any] = {}
         booster = lightgbm.train(
             parameters,
@@ -38,7 +40,7 @@ class Boosting(Method):
             valid_sets=[self._dataset(rows, learning) for rows in watched],
             valid_names=["train", "val"],
             callbacks=[
-                lightgbm.early_stopping(20, verbose=False),
+                lightgbm.early_stopping(20, verbose=False, min_delta=least_gain),
                 lightgbm.record_evaluation(record),
             ],
         )

@@ -29,7 +29,7 @@ def make_cells(setup: Setup, settings: TreeSettings, coords: np.ndarray) -> Cell
     if setup.polygons:
         return Polygons.from_wkb(setup.space, setup.polygons)
     if settings.search == "paper":
-        return Grid.over(setup.space, coords, grid_side(settings, settings.max_depth), False)
+        return Grid.over(setup.space, coords, grid_side(settings, settings.depth_limit), False)
     return Grid.over(setup.space, coords, int(np.clip(2 * np.sqrt(len(coords)), 32, 256)), True)
 
 
@@ -72,7 +72,7 @@ class Grower:
         queue = self.tree.leaves
         while queue:
             node, n_nodes = queue.pop(0), len(self.tree.nodes)
-            if self.tree.nodes[node].level < self.settings.max_depth:
+            if self.tree.nodes[node].level < self.settings.depth_limit:
                 self.tree.attempts.append(self._try_split(node))
                 queue += range(n_nodes, len(self.tree.nodes))
 
