@@ -93,7 +93,7 @@ class ClassField:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
-        return cls(**state | {"labelled": Labelled(**state["labelled"])})
+        return cls(state["extent"], state["axes"], Labelled(**state["labelled"]), state["weights"])
 
     def _tallies(self, rows: Rows) -> np.ndarray:
         return self.labelled.tallies(*_placed(rows, self.extent, self.axes))

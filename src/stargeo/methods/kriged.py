@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class KrigedMethod(Method):
     """A mean function plus an NNGP. A subclass fits the mean, and supplies `means`."""
 
     tasks = ("regression",)
-    reports = ("stargeo.reporting.gp_plots.write",)
+    reports: ClassVar[tuple[str, ...]] = ("stargeo.reporting.gp_plots.write",)
 
     neighbours: int
     kriging_neighbours: int | str

@@ -43,8 +43,8 @@ class StarGpClasses(TreeSettings, Method):
                 self._use_tree(True)
                 self.field = field
             verdict = "regions kept" if test.p < self.alpha else "regions dropped"
-            means = {"loss_unsplit": float(unsplit.mean()), "loss_split": float(losses.mean())}
-            attempt = Attempt("all, with the field", verdict, len(train), **means, **vars(test))
+            attempt = Attempt("all, with the field", verdict, len(train), **vars(test))
+            attempt.loss_unsplit, attempt.loss_split = float(unsplit.mean()), float(losses.mean())
             self.tree.attempts.append(attempt)
         self._held_out = self.predict(val)
         if self.field:

@@ -10,10 +10,9 @@ from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
 from stargeo.methods.branching.mending import grow_and_mend, retrain
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.interface import Prediction, State
-from stargeo.methods.nn_gls import NnGls
+from stargeo.methods.nn_gls import NnGls, Recipe
 from stargeo.methods.star_h import StarH
 from stargeo.partition.tree import Tree
-from stargeo.training import TrainingSettings
 
 TURNS = 2
 
@@ -35,9 +34,9 @@ class StarGpValues(TreeSettings, NnGls):
         self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
         super().condition(rows)
 
-    def _refit(self, rows: Samples, settings: TrainingSettings) -> None:
+    def _refit(self, rows: Samples, recipe: Recipe) -> None:
         if not self._has_split:
-            super()._refit(rows, settings)
+            super()._refit(rows, recipe)
 
     @property
     def _has_split(self) -> bool:

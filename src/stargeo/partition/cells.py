@@ -170,7 +170,10 @@ class Polygons(Cells):
         _, nearest = KDTree(self.centres[members]).query(self.centres[members], ranks)
 
         def smooth(reach: float, values: np.ndarray) -> np.ndarray:
-            return sum(np.exp((1 - k) / reach) * values[:, nearest[:, k - 1]] for k in ranks)
+            sums = np.zeros(values.shape)
+            for rank, others in enumerate(nearest.T):
+                sums += np.exp(-rank / reach) * values[:, others]
+            return sums
 
         return [partial(smooth, reach) for reach in (0.3, 1.5, 5, 15)]
 

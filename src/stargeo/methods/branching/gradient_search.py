@@ -56,9 +56,9 @@ def move_border(
             if not (shares := divide(_search_rows(bench), side)):
                 return bench, side
             bench.train(children, shares, epochs, "moving a border")
-        pairs = (
-            [min(pairs, key=lambda pair: _tuning_loss(*pair, area, side))] if pairs[1:] else pairs
-        )
+        if len(pairs) > 1:
+            losses = [_tuning_loss(bench, children, area, side) for bench, children in pairs]
+            pairs = [pairs[np.argmin(losses)]]
         [(bench, children)] = pairs
         rows = _search_rows(bench)
         owners = side[area.places(rows.train.cells)].astype(int)

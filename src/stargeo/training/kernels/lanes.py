@@ -92,7 +92,8 @@ def _lanewise(emit: Callable[..., ir.Value], result: types.Type = lanes) -> Any:
 
     arity = emit.__code__.co_argcount - 1
     typers = {1: lambda a: result, 2: lambda a, b: result, 3: lambda a, b, c: result}
-    type_callable(stub)(lambda context: typers[arity])
+    declare: Any = type_callable(stub)
+    declare(lambda context: typers[arity])
     lower_builtin(stub, *[types.Any] * arity)(_lowering(emit))
     return stub
 
