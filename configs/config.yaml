@@ -13,7 +13,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0  # of the initial weights and the order of batches; the split and the simulators have their own
-device: auto  # auto takes a GPU if there is one
+device: auto  # auto takes a GPU, if there is one, for your own model or a width over 128
 overwrite: false  # whether to replace a finished run in the same folder
 
 _allowed_:

@@ -6,9 +6,10 @@ input: ???  # a table, a raster, a list of rasters in time order, or a folder of
 output: ???  # a .csv for a table, a .tif for imagery
 crs: null  # the input's CRS, if it names none and is not in the run's
 coords: null  # a table's [x,y] columns, if they are not named as in training
+nodata: null  # a value that means no data, besides the input's own and the run's
 layer: null  # the sheet or layer to read, if the file has several
 encoding: null  # of a text file, if not as in training
-device: auto  # auto takes a GPU if there is one
+device: auto  # auto takes a GPU, if there is one, for your own model or a width over 128
 trust: null  # the _target_ of your own model or method: nothing else outside stargeo is imported
 overwrite: false  # whether to replace an existing output
 
@@ -18,6 +19,7 @@ _allowed_:
   output: path
   crs: str or null
   coords: list or null
+  nodata: float or null
   layer: str or null
   encoding: str or null
   device: one of auto cpu cuda

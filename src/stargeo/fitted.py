@@ -20,6 +20,7 @@ from stargeo.space import Space
 from stargeo.training import TrainingSettings
 
 CHUNK = 65_536
+WIDEST_FOR_CPU = 128
 Z_95 = float(ndtri(0.975))
 
 
@@ -105,7 +106,9 @@ class FittedModel:
                 schema.target_scale,
             ),
             model=partial(_build_network, recipe["model"]),
-            training=TrainingSettings(**recipe["training"], device=choose_device(device)),
+            training=TrainingSettings(
+                **recipe["training"], device=choose_device(device, recipe["model"])
+            ),
             seed=recipe["seed"],
             **extras,
         )
@@ -142,7 +145,7 @@ class FittedModel:
             if values is not None and not np.isfinite(values).all():
                 raise StargeoError(
                     f"{self.method.label} gave predictions that are not finite: look for extreme "
-                    "feature values, such as a missing-value code that needs dataset.nodata"
+                    "feature values, such as a code for no data, and declare it as nodata"
                 )
         if self.schema.classes:
             shares = softmax(prediction.outputs, axis=1) if probabilities else None
@@ -164,10 +167,16 @@ class FittedModel:
         )
 
 
-def choose_device(device: str) -> str:
-    """Resolve `auto`, and refuse a GPU that is not there."""
-    if device == "cpu":
-        return device
+def choose_device(device: str, model: dict[str, Any] | None = None) -> str:
+    """Resolve `auto` for the configured model, and refuse a GPU that is not there."""
+    # Our own narrow networks have fused kernels, which run on the CPU.
+    is_fused = (
+        model
+        and model["_target_"].startswith("stargeo.models.")
+        and model["width"] <= WIDEST_FOR_CPU
+    )
+    if device == "cpu" or (device == "auto" and is_fused):
+        return "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         raise StargeoError("device=cuda, but torch sees no GPU here: use device=cpu")
     return "cuda" if torch.cuda.is_available() else "cpu"

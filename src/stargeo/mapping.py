@@ -1,8 +1,8 @@
 """Predicting a scene window by window, into GeoTIFFs on its own grid."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -20,7 +20,9 @@ from stargeo.data.samples import Samples
 from stargeo.data.scene import TILE, PixelGrid, Scene
 from stargeo.data.splits import Role
 from stargeo.fitted import Answer, FittedModel
+from stargeo.geotiff_check import written_whole
 from stargeo.reporting.colours import colours_of, region_classes
+from stargeo.reporting.table_text import printable
 
 # By layer name: (pixels,), or for a regression's prediction (bands, pixels).
 Layers = dict[str, np.ndarray]
@@ -34,6 +36,8 @@ def window_samples(model: FittedModel, scene: Scene, window: Window) -> tuple[np
     coords = scene.grid.centres(scene.grid.pixels_in(window)[seen])
     if scene.grid.crs and (crs := model.schema.space.crs) and scene.grid.crs.to_wkt() != crs:
         coords = reproject(coords, scene.grid.crs.to_wkt(), crs)
+        placed = np.isfinite(coords[:, 0])  # The run's projection may not reach that far.
+        seen[np.flatnonzero(seen)], coords = placed, coords[placed]
     return seen, model.samples(raw if seen.all() else raw[seen], coords)
 
 
@@ -78,7 +82,7 @@ class MapWriter(ExitStack):
         for name, values in layers.items():
             bands = values.reshape(-1, window.height, window.width)
             if name not in self.files:
-                self.files[name] = self.enter_context(self._open(name, bands))
+                self.files[name] = self._open(name, bands)
             self.files[name].write(bands, window=window)
 
     def _open(self, name: str, bands: np.ndarray) -> DatasetWriter:
@@ -94,11 +98,14 @@ class MapWriter(ExitStack):
         elif name == "prediction":
             blank = np.nan
             names += ["mean", "sd", "lower", "upper"][5 - len(bands) :]
-        file = create_geotiff(self.path_of(name), self.grid, bands.dtype, blank, names, classes)
+        file = self.enter_context(
+            create_geotiff(self.path_of(name), self.grid, bands.dtype, blank, names, classes)
+        )
         file.update_tags(trained_on=schema.name, method=self.model.method.label)
         return file
 
 
+@contextmanager
 def create_geotiff(
     path: Path,
     grid: PixelGrid,
@@ -106,20 +113,23 @@ def create_geotiff(
     nodata: float,
     band_names: list[str],
     classes: Classes | None = None,
-) -> DatasetWriter:
+) -> Iterator[DatasetWriter]:
     """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        file = rasterio.open(
-            path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
-            transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata, tiled=True,
-            blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1, bigtiff="if_safer",
-        )  # fmt: skip
-    file.descriptions = band_names
-    if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
-        colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
-        file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
-        _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
-    return file
+    with written_whole(path):
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            file = rasterio.open(
+                path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
+                transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata,
+                tiled=True, blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1,
+                bigtiff="if_safer",
+            )  # fmt: skip
+        with file:
+            file.descriptions = band_names
+            if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
+                colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
+                file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
+                _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+            yield file
 
 
 def _write_class_names(classes: Classes, path: Path) -> None:
@@ -128,7 +138,7 @@ def _write_class_names(classes: Classes, path: Path) -> None:
     listing = SubElement(SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
     name_of = dict(zip(classes.codes, classes.names, strict=True))
     for code in range(max(classes.codes) + 1):
-        SubElement(listing, "Category").text = name_of.get(code, "")
+        SubElement(listing, "Category").text = printable(name_of.get(code, ""))
     ElementTree(root).write(path, encoding="utf-8")
 
 

@@ -25,6 +25,12 @@ class Space:
             centre = np.array([(axis.min() + axis.max()) / 2 for axis in coords.T])
         return Space(self.crs, self.geographic, self.unit, (float(centre[0]), float(centre[1])))
 
+    def extent(self, coords: np.ndarray) -> str:
+        """Say where the places lie. This is how a user sees that x and y are swapped."""
+        (west, east), (south, north) = ((axis.min(), axis.max()) for axis in coords.T)
+        x, y = ("longitude", "latitude") if self.geographic else ("x", "y")
+        return f"{x} {west:.7g} to {east:.7g}, {y} {south:.7g} to {north:.7g}"
+
     def unwrapped(self, coords: np.ndarray) -> np.ndarray:
         """Bring longitudes within 180 degrees of the centre, so that the date line cuts nothing."""
         if not self.geographic:

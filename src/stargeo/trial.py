@@ -16,6 +16,7 @@ from stargeo.data.passes import read_pixels
 from stargeo.data.preprocessing import Preprocessor, Raw, has_data
 from stargeo.data.samples import Samples
 from stargeo.data.splits import Role
+from stargeo.data.suspects import note_suspects
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 
@@ -55,8 +56,8 @@ def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras
     with log.timing("load"):
         data = data or load_dataset(config)
         roles = targets.call(config["split"], data)
-        log.say(describe(data, roles))
         trial = prepare(config, data, roles, **extras)
+        log.say(describe(data, roles))
     with log.timing("fit"):
         method = trial.model.method
         method.setup.fit_stage(method, trial.train, trial.val)
@@ -77,14 +78,18 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
             f"{kind.label} is for {kind.tasks[0]}, and {data.name} is {data.task}: "
             "choose another method, such as star_gp, or set dataset.task"
         )
+    had_rows = (roles == Role.TRAIN).any()
     raw_train, raw_val = read_features(data, roles, [Role.TRAIN, Role.VAL])
     train, val = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.VAL)
+    if had_rows and not len(train):
+        raise StargeoError(f"no training pixel of {data.name} holds data: check its nodata value")
     if len(train) < 2 or not len(val):
         raise StargeoError(
             f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
             "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
         )
-    schema = _schema(data, train)
+    note_suspects(data, raw_train, data.target[train])
+    schema = _schema(data, train, val)
     preprocessor = Preprocessor.fit(raw_train, schema.bands, data.n_steps)
     if polygons := config["method"].get("polygons"):
         from stargeo.data.vector_labels import read_polygons  # geopandas is slow to import
@@ -116,27 +121,34 @@ def labelled(model: FittedModel, data: Dataset, raw: Raw, rows: np.ndarray) -> S
 
 
 def describe(data: Dataset, roles: np.ndarray) -> str:
-    """Say what was read. The extent is how a user sees that x and y are swapped."""
+    """Say what was read."""
     counts = np.bincount(roles, minlength=len(Role))
-    (west, east), (south, north) = ((axis.min(), axis.max()) for axis in data.coords.T)
-    x, y = ("longitude", "latitude") if data.space.geographic else ("x", "y")
     lines = [
         f"{data.name}: {counts[Role.TRAIN]:,} training, {counts[Role.VAL]:,} validation and "
         f"{counts[Role.TEST]:,} test rows",
-        f"  extent: {x} {west:.7g} to {east:.7g}, {y} {south:.7g} to {north:.7g}",
+        f"  extent: {data.space.extent(data.coords)}",
         *(f"  left out, {reason}: {count:,}" for reason, count in data.left_out.items()),
         *(f"  {subject}: {note}" for subject, note in data.notes.items()),
     ]
     return "\n".join(lines)
 
 
-def _schema(data: Dataset, train: np.ndarray) -> Schema:
+def _schema(data: Dataset, train: np.ndarray, val: np.ndarray) -> Schema:
     layout = data.layout if isinstance(data, TableData) else None
     scaling = (0.0, 1.0)
     if data.task == "regression":
-        scaling = (float(data.target[train].mean()), float(data.target[train].std()) or 1.0)
+        scaling = _target_scaling(data.target[train], data.target[val])
     space = data.space.centred_on(data.coords[train])
     return Schema(
         data.name, data.simulated, data.task, data.target_name, data.classes, space, data.bands,
         layout, *scaling,
     )  # fmt: skip
+
+
+def _target_scaling(train: np.ndarray, val: np.ndarray) -> tuple[float, float]:
+    """Return the offset and the scale of a regression target."""
+    if np.ptp(train) > 0:
+        return float(train.mean()), float(train.std())
+    # A constant has no scale. A tiny one keeps whatever a method adds to it out of sight.
+    constant = float(train[0])
+    return constant, float(np.abs(val - constant).max()) or 1e-9 * (abs(constant) or 1.0)

@@ -1,6 +1,7 @@
 """From raw features to what methods learn on. Every statistic comes from training rows."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from stargeo.compiled import compiled
 from stargeo.errors import StargeoError
 
 # A table's columns, or a scene's (pixels, steps, bands).
-Raw = pd.DataFrame | np.ndarray
+Raw: TypeAlias = pd.DataFrame | np.ndarray
 MOST_CELLS = 4_000_000_000  # rows x features, after text is encoded
 
 

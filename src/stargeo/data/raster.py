@@ -8,12 +8,15 @@ import numpy as np
 
 from stargeo.data.dataset import Classes, SceneData
 from stargeo.data.labels import check_size, label_scene, read_label_raster
-from stargeo.data.raster_files import RasterScene, open_raster
+from stargeo.data.nodata import blank_out
+from stargeo.data.raster_files import RasterScene, open_raster, rescale
 from stargeo.data.samples import Task
 from stargeo.data.splits import Role
+from stargeo.data.table_files import EXCEL, PARQUET, VECTOR, companions
 from stargeo.errors import StargeoError
 
-VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".parquet", ".zip", ".kml")
+# Plain tables too, to be refused as such: GDAL would take some of them for a grid.
+SHAPE_SUFFIXES = (*VECTOR, *PARQUET, *EXCEL, ".csv", ".tsv")
 
 
 def load(
@@ -25,6 +28,7 @@ def load(
     nodata: float | None,
     label_nodata: float | None,
     class_names: dict[int, str] | None,
+    layer: str | None = None,
     split_columns: Sequence[str] = (),
 ) -> SceneData:
     """Return the labelled pixels of the imagery."""
@@ -33,17 +37,22 @@ def load(
         raise StargeoError(f"{label_path} is in dataset.features too: a label cannot be a feature")
     scene = RasterScene(paths, steps, nodata)
     check_size(scene.grid, str(paths[0]))
-    if label_path.suffix.lower() in VECTOR_SUFFIXES:
+    if label_path.suffix.lower() in SHAPE_SUFFIXES:
         from stargeo.data.vector_labels import label_by_shapes  # geopandas is slow to import
 
-        data = label_by_shapes(scene, label_path, task, target, label_nodata)
+        data = label_by_shapes(scene, label_path, task, target, label_nodata, layer and str(layer))
     else:
         data = _label_by_raster(scene, label_path, task, label_nodata)
-    data.name, data.files = paths[0].name, [*paths, label_path]
+    data.name, data.files = paths[0].name, [*paths, *companions(label_path)]
     for name in split_columns:
         if name not in data.columns and Path(name).is_file():
             data.columns[name] = _split_values(read_label_raster(Path(name), scene.grid), data)
             data.files.append(Path(name))
+    if data.classes and len(data.classes.names) < 2:
+        raise StargeoError(
+            f"{label_path} has one class on the imagery, '{data.classes.names[0]}': "
+            "classification needs two or more, so label the others too"
+        )
     if data.classes and class_names:
         given = {str(code): str(name) for code, name in class_names.items()}
         names = [given.get(name, name) for name in data.classes.names]
@@ -57,7 +66,7 @@ def as_paths(files: str | Path | Sequence[str | Path]) -> list[Path]:
     """Return one path or several as a list."""
     listed = [files] if isinstance(files, str | Path) else files
     if not listed:
-        raise StargeoError("the list of rasters is empty")
+        raise StargeoError("the list of input files is empty: name one or more")
     return [Path(str(file)).expanduser() for file in listed]
 
 
@@ -66,12 +75,17 @@ def _label_by_raster(scene: RasterScene, path: Path, task: Task, blank: float | 
     with open_raster(path) as file:
         palette = file.colormap(1) if file.colorinterp[0].name == "palette" else None
         undeclared = file.nodata is None and blank is None
+        n_bands, scaling = file.count, (file.scales, file.offsets)
     # The Cropland Data Layer marks its background only by a black 0 in its colour table.
     if undeclared and palette and palette[0][:3] == (0, 0, 0) and np.nanmax(values) > 1:
         blank = 0
     if blank is not None:
-        values[values == values.dtype.type(blank)] = np.nan
+        blank_out(values, blank)
+    if task == "regression":
+        rescale(values[None], [1], *scaling)
     data = label_scene(scene, values, name=str(path), task=task)
+    if n_bands > 1:
+        data.notes["labels"] = f"the first of the {n_bands} bands of {path.name}"
     if data.classes and palette:
         colours = ["#{:02x}{:02x}{:02x}".format(*palette[code]) for code in data.classes.codes]
         if len(set(colours)) > len(colours) / 2:

@@ -2,7 +2,8 @@
 
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
+from stargeo.data.layout import fold
+from stargeo.data.nodata import HUGE, blank_out
 from stargeo.data.scene import TILE, PixelGrid, Scene
 from stargeo.errors import StargeoError
 
@@ -29,7 +32,8 @@ class RasterScene(Scene):
     def __init__(
         self, paths: Sequence[Path], steps: int | None = None, nodata: float | None = None
     ) -> None:
-        self.paths, self.nodata = list(paths), nodata
+        self.paths = list(paths)
+        self.nodata = [] if nodata is None else [nodata]
         files = [open_raster(path) for path in paths]
         self.grid = grid_of(files[0])
         self._bands = [_data_bands(file) for file in files]
@@ -41,6 +45,9 @@ class RasterScene(Scene):
         self._lock = threading.Lock()  # GDAL's handles are not safe to share between threads.
         names = [file.descriptions[b - 1] for file, bands in self._each(files) for b in bands]
         self.band_names = _band_names(names, n_values // self.n_steps)
+        if n_values == len(files):  # A file of one band is known by its own name.
+            names = [name or path.stem for name, path in zip(names, paths, strict=True)]
+        self._layer_names = names if all(names) else _numbered(n_values)
         # A file stored in strips is decoded a full row of windows at a time.
         self.cache_bytes = sum(
             max(TILE, file.block_shapes[0][0]) * max(TILE, file.block_shapes[0][1]) * 2 * len(bands)
@@ -51,32 +58,36 @@ class RasterScene(Scene):
     def read(self, window: Window) -> np.ndarray:
         layers = [self._read_file(index, window) for index in range(len(self._files))]
         by_pixel = np.ascontiguousarray(np.concatenate(layers).T)
-        series = by_pixel.reshape(len(by_pixel), self.n_steps, -1)
-        return series if self._order is None else series[:, :, self._order]
+        ordered = by_pixel if self._order is None else by_pixel.take(self._order, axis=1)
+        return ordered.reshape(len(by_pixel), self.n_steps, -1)
 
-    def select(self, names: list[str], by_name_only: bool = False) -> None:
-        """Give the bands in the order of `names`. Bands without names are taken as they come."""
-        unnamed = _numbered(len(names))
-        if not by_name_only and unnamed in (names, self.band_names):
+    def select(self, names: list[str], columns: list[str] | None = None) -> None:
+        """Give the bands in the order of `names`. Bands without names are taken as they come.
+
+        `columns` are those of a table that trained the run. Their order is not the user's, so
+        then every band needs a name.
+        """
+        if columns is None and _numbered(len(names)) in (names, self.band_names):
             return
-        own = [name.casefold() for name in self.band_names]
-        if sorted(own) != sorted(name.casefold() for name in names):
+        if columns and (order := _order_of(columns, self._layer_names)):
+            self._order = order
+        elif order := _order_of(names, self.band_names):
+            self._order = [step * len(order) + i for step in range(self.n_steps) for i in order]
+        else:
             raise StargeoError(
                 f"{self.paths[0]} has the bands {', '.join(self.band_names)}, and the run needs "
-                f"{', '.join(names)}"
+                f"{', '.join(names)}: give those bands, under those names"
             )
-        if (order := [own.index(name.casefold()) for name in names]) != sorted(order):
-            self._order, self.band_names = order, names
+        self.band_names = names
+        if self._order == sorted(self._order):
+            self._order = None
 
     def _read_file(self, index: int, window: Window) -> np.ndarray:
         with self._lock:
             values = read_values(self._files[index], self._bands[index], window)
-        if self.nodata is not None:
-            values[values == np.float32(self.nodata)] = np.nan
-        scales, offsets = self._scaling[index]
-        for layer, band in zip(values, self._bands[index], strict=True):
-            if (scales[band - 1], offsets[band - 1]) != (1, 0):
-                layer[:] = layer * scales[band - 1] + offsets[band - 1]
+        for code in self.nodata:
+            blank_out(values, code)
+        rescale(values, self._bands[index], *self._scaling[index])
         return values.reshape(len(values), -1)
 
     def _each(self, files: list[DatasetReader]) -> list[tuple[DatasetReader, list[int]]]:
@@ -95,6 +106,13 @@ class RasterScene(Scene):
             raise StargeoError(
                 f"the {sum(counts)} bands of {self.paths[0]} do not make {self.n_steps} equal steps"
             )
+        file_ends = set(np.cumsum(counts))
+        step_ends = set(np.arange(1, self.n_steps + 1) * (sum(counts) // self.n_steps))
+        if not (file_ends <= step_ends or step_ends <= file_ends):
+            raise StargeoError(
+                f"{len(counts)} files of {counts[0]} band(s), such as {self.paths[0]}, do not make "
+                f"{self.n_steps} steps of {min(step_ends)}: give one file for each step"
+            )
         if sum(counts) > MOST_VALUES_PER_PIXEL:
             raise StargeoError(
                 f"{self.paths[0]} has {sum(counts):,} values a pixel, and the limit is "
@@ -106,20 +124,36 @@ class RasterScene(Scene):
 def open_raster(path: Path) -> DatasetReader:
     """Open a raster, georeferenced or not."""
     if not path.exists():
-        raise StargeoError(f"there is no file {path}")
+        raise StargeoError(f"there is no file {path}: check the path")
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             file = rasterio.open(path)
     except RasterioError as error:
-        raise StargeoError(f"{path} is not a readable raster, such as a GeoTIFF: {error}") from None
+        raise StargeoError(
+            f"{path} is not a readable raster ({error}): export it as a GeoTIFF, or fetch it again"
+        ) from None
     if not file.count:
         raise StargeoError(f"{path} has no bands of its own: export one layer as a GeoTIFF")
+    if file.dtypes[0].startswith("complex"):
+        raise StargeoError(f"{path} holds complex numbers: export their amplitude, or two bands")
     return file
 
 
 def grid_of(file: DatasetReader) -> PixelGrid:
     """Return where the file's pixels lie."""
-    return PixelGrid(file.height, file.width, file.transform, file.crs or None)
+    grid = PixelGrid(file.height, file.width, file.transform, file.crs or None)
+    check_latitudes(grid, file.name)
+    return grid
+
+
+def check_latitudes(grid: PixelGrid, name: str) -> None:
+    """Refuse a grid that claims to be in degrees, and cannot be."""
+    reach = np.abs(grid.corners()[:, 1]).max()
+    if grid.crs and grid.crs.is_geographic and reach > 90.5:
+        raise StargeoError(
+            f"the CRS of {name} is in degrees, but its latitudes reach {reach:g}, beyond 90: "
+            "give it the CRS that its coordinates are in"
+        )
 
 
 def on_grid(file: DatasetReader, grid: PixelGrid) -> DatasetReader | WarpedVRT:
@@ -157,16 +191,35 @@ def read_values(
     dtype: str = "float32",
 ) -> np.ndarray:
     """Return (bands, rows, columns) as floats, with NaN where the file has no data."""
-    try:
+    with _reading(file):
         values = file.read(bands, window=window, out_dtype=dtype)
         flags = file.mask_flag_enums[bands[0] - 1]
         if MaskFlags.nodata in flags:  # Comparing is several times quicker than GDAL's mask.
-            values[values == values.dtype.type(file.nodata)] = np.nan
+            blank_out(values, file.nodata)
         elif MaskFlags.all_valid not in flags:
             values[file.read_masks(bands, window=window) == 0] = np.nan
-    except RasterioError:
-        raise StargeoError(f"{file.name} is cut short or damaged: fetch it again") from None
+    if file.dtypes[0].startswith("float"):
+        values[np.abs(values) >= HUGE] = np.nan
     return values
+
+
+def rescale(
+    values: np.ndarray, bands: list[int], scales: Sequence[float], offsets: Sequence[float]
+) -> None:
+    """Apply a file's scales and offsets to the layers that were read from it, in place."""
+    for layer, band in zip(values, bands, strict=True):
+        if (scales[band - 1], offsets[band - 1]) != (1, 0):
+            layer[:] = layer * scales[band - 1] + offsets[band - 1]
+
+
+@contextmanager
+def _reading(file: DatasetReader | WarpedVRT) -> Iterator[None]:
+    try:
+        with rasterio.Env():  # Outside one, GDAL prints its own complaints.
+            yield
+    except RasterioError:
+        name = file.src_dataset.name if isinstance(file, WarpedVRT) else file.name
+        raise StargeoError(f"{name} is cut short or damaged: fetch it again") from None
 
 
 def _data_bands(file: DatasetReader) -> list[int]:
@@ -182,7 +235,8 @@ def _data_bands(file: DatasetReader) -> list[int]:
 
 
 def _sample(file: DatasetReader, band: int) -> np.ndarray:
-    return file.read(band, out_shape=(min(file.height, TILE), min(file.width, TILE)))
+    with _reading(file):
+        return file.read(band, out_shape=(min(file.height, TILE), min(file.width, TILE)))
 
 
 def _band_names(descriptions: list[str | None], n_bands: int) -> list[str]:
@@ -193,6 +247,13 @@ def _band_names(descriptions: list[str | None], n_bands: int) -> list[str]:
             raise StargeoError("the dates name their bands in different orders: stack them alike")
         return [str(name) for name in first]
     return _numbered(n_bands)
+
+
+def _order_of(wanted: list[str], own: list[str]) -> list[int] | None:
+    """Return where each wanted name is, if the two lists hold the same names."""
+    wanted, own = [fold(name) for name in wanted], [fold(name) for name in own]
+    same = sorted(own) == sorted(wanted) and len(set(own)) == len(own)
+    return [own.index(name) for name in wanted] if same else None
 
 
 def _numbered(n_bands: int) -> list[str]:

@@ -39,6 +39,11 @@ class PixelGrid:
         rows, cols = rows + 0.5, cols + 0.5
         return np.column_stack([a * cols + b * rows + c, d * cols + e * rows + f])
 
+    def corners(self) -> np.ndarray:
+        """Return the x and y of the four outermost pixels' centres."""
+        last_row = (self.height - 1) * self.width
+        return self.centres(np.array([0, self.width - 1, last_row, last_row + self.width - 1]))
+
     def spacing(self, stride: int) -> tuple[float, float]:
         """Return the x and y that `stride` pixels span. y is positive if it grows down the page."""
         a, b, _, d, e, _ = self.transform[:6]

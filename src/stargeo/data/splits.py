@@ -37,6 +37,8 @@ def block(
 ) -> np.ndarray:
     """Draw whole squares of the map, for validation as for the test."""
     points = data.space.planar(data.coords)
+    if not np.ptp(points, axis=0).any():
+        raise StargeoError("all rows lie at one place, so there are no blocks: use split=random")
     per_side = np.clip(round(np.sqrt(len(points) / 25)), 4, 24)
     blocks = squares(points, size or np.ptp(points, axis=0).max() / per_side)
     return thinned(deal_groups(blocks, val, test, seed, "blocks; lower split.size"), keep, seed)

@@ -9,22 +9,24 @@ from rasterio.features import rasterize
 
 from stargeo.data.dataset import Classes, SceneData
 from stargeo.data.labels import MOST_CLASSES, label_scene
+from stargeo.data.nodata import HUGE
 from stargeo.data.samples import Task
 from stargeo.data.scene import PixelGrid, Scene
+from stargeo.data.table_files import read_table
 from stargeo.errors import StargeoError, suggest
 from stargeo.space import Space
 
 
-def read_shapes(path: Path, crs: str | None) -> geopandas.GeoDataFrame:
-    """Return a vector file's rows that have a shape, in the data's CRS."""
-    if not path.exists():
-        raise StargeoError(f"there is no file {path}")
-    read = geopandas.read_parquet if path.suffix.lower() == ".parquet" else geopandas.read_file
-    try:
-        shapes = read(path)
-        shapes = shapes[~(shapes.geometry.isna() | shapes.geometry.is_empty)]
-    except (RuntimeError, ValueError, AttributeError) as error:
-        raise StargeoError(f"{path} is not a readable file of shapes: {error}") from None
+def read_shapes(path: Path, crs: str | None, layer: str | None = None) -> geopandas.GeoDataFrame:
+    """Return a vector file's rows, in the data's CRS. Some may have no shape."""
+    shapes = read_table(path, [], layer)
+    if not isinstance(shapes, geopandas.GeoDataFrame) or not _has_shape(shapes).any():
+        raise StargeoError(f"{path} holds no shapes: save points or polygons as a GeoPackage")
+    if shapes.crs and shapes.crs.is_geographic and np.abs(shapes.total_bounds[1::2]).max() > 90.5:
+        raise StargeoError(
+            f"the CRS of {path} is in degrees, but its latitudes go beyond 90: save it as a "
+            "GeoPackage, with the CRS that its coordinates are in"
+        )
     if crs and not shapes.crs:
         raise StargeoError(f"{path} names no CRS, so it cannot be aligned: save it with one")
     return shapes.to_crs(crs) if crs else shapes
@@ -33,6 +35,7 @@ def read_shapes(path: Path, crs: str | None) -> geopandas.GeoDataFrame:
 def read_polygons(path: Path, space: Space, coords: np.ndarray) -> list[bytes]:
     """Return polygons as WKB in the data's CRS, having checked that they hold the data."""
     shapes = read_shapes(path, space.crs).geometry
+    shapes = shapes[_has_shape(shapes)]
     if len(shapes) < 2 or not shapes.geom_type.str.endswith("Polygon").all():
         raise StargeoError(
             f"method.polygons: {path} must hold two polygons or more, and nothing else"
@@ -44,14 +47,15 @@ def read_polygons(path: Path, space: Space, coords: np.ndarray) -> list[bytes]:
 
 
 def label_by_shapes(
-    scene: Scene, path: Path, task: Task, target: str | None, blank: float | None
+    scene: Scene, path: Path, task: Task, target: str | None, blank: float | None, layer: str | None
 ) -> SceneData:
     """Label each pixel that holds a point, or whose centre lies in a polygon."""
-    shapes = read_shapes(path, scene.grid.crs.to_wkt() if scene.grid.crs else None)
+    shapes = read_shapes(path, scene.grid.crs.to_wkt() if scene.grid.crs else None, layer)
     attributes = pd.DataFrame(shapes.drop(columns=shapes.geometry.name))
     column = _target_column(attributes, target, path)
     values, classes = _label_values(attributes[column], task, blank, path)
-    known = np.flatnonzero(np.isfinite(values))
+    drawn = _has_shape(shapes)
+    known = np.flatnonzero(np.isfinite(values) & drawn)
     # Burnt in rising and then falling order of label, overlaps that disagree show as differences.
     order = known[np.argsort(values[known], kind="stable")]
     geometry = shapes.geometry.to_numpy()
@@ -61,7 +65,8 @@ def label_by_shapes(
     disputed = (last >= 0) & (labels != lookup[first])
     labels[disputed] = np.nan
     left_out = {
-        "shapes with an empty label": len(values) - len(known),
+        "rows without a shape": int((~drawn).sum()),
+        "shapes with an empty label": int(drawn.sum()) - len(known),
         "shapes that label no pixel": len(known) - int((np.union1d(last, first) >= 0).sum()),
         "pixels under shapes that disagree": int(disputed.sum()),
     }
@@ -77,6 +82,10 @@ def label_by_shapes(
     return data
 
 
+def _has_shape(shapes: geopandas.GeoDataFrame | geopandas.GeoSeries) -> np.ndarray:
+    return ~(shapes.geometry.isna() | shapes.geometry.is_empty).to_numpy()
+
+
 def _burn(geometry: np.ndarray, rows: np.ndarray, grid: PixelGrid) -> np.ndarray:
     """Return the last of `rows` that covers each pixel, or -1."""
     canvas = np.full((grid.height, grid.width), -1, np.int32)
@@ -87,6 +96,8 @@ def _burn(geometry: np.ndarray, rows: np.ndarray, grid: PixelGrid) -> np.ndarray
 
 def _target_column(attributes: pd.DataFrame, target: str | None, path: Path) -> str:
     names = [str(name) for name in attributes]
+    if not names:
+        raise StargeoError(f"the shapes of {path} have no columns: add one that holds their labels")
     if target is None and len(names) != 1:
         raise StargeoError(f"set dataset.target to the label column of {path}: {', '.join(names)}")
     for name in names:
@@ -103,11 +114,14 @@ def _label_values(
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     words = text[text.notna().to_numpy() & np.isnan(numbers)]
     if words.empty:
-        return np.where(numbers == blank, np.nan, numbers), None
+        return np.where((numbers == blank) | (np.abs(numbers) >= HUGE), np.nan, numbers), None
     if task == "regression":
-        raise StargeoError(f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number")
+        raise StargeoError(
+            f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number: correct it, "
+            "or set dataset.task=classification"
+        )
     found, names = pd.factorize(text, sort=True)
     if len(names) > MOST_CLASSES:
-        raise StargeoError(f"{labels.name} in {path} has more than {MOST_CLASSES:,} classes")
+        raise StargeoError(f"{labels.name} in {path} has over {MOST_CLASSES:,} classes: group them")
     codes = list(range(1, len(names) + 1))
     return np.where(found < 0, np.nan, found + 1), Classes(list(names), codes)

@@ -1,9 +1,11 @@
 """Maps, each with a legend and a scale."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,17 +13,31 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from stargeo.data.dataset import Classes
 from stargeo.reporting.colours import colours_of
+from stargeo.reporting.table_text import printable
 from stargeo.space import EARTH_RADIUS, Space
 
 MOST_DOTS = 30_000  # Beyond this, points are drawn as pixels.
 MOST_LEGEND_ENTRIES = 40
-STYLE = {"text.parse_math": False, "font.size": 9, "axes.formatter.useoffset": False}
+LETTERS_PER_INCH = 11
+# For the scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
+FALLBACK_FONTS = [
+    *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+]
+STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.family": ["DejaVu Sans", *sorted({*FALLBACK_FONTS} & {*fontManager.get_font_names()})],
+    "axes.formatter.useoffset": False,
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,28 @@ def figure_at(path: Path, width: float, height: float, heading: str = "") -> Ite
         if heading:
             figure.suptitle(heading)
         yield figure
-        figure.savefig(path, dpi=110, pil_kwargs={"compress_level": 3})
+        for text in figure.texts:
+            _fit_text(text, width)
+        for axes in figure.axes:
+            across, down = axes.get_position(original=True).size * (width, height)
+            for text, room in ((axes.title, across), (axes.xaxis.label, across)):
+                _fit_text(text, max(room, 3))
+            _fit_text(axes.yaxis.label, max(down, 3))
+        with warnings.catch_warnings():
+            # A letter that no font has shows as a box, which says as much as the warning.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            figure.savefig(path, dpi=110, pil_kwargs={"compress_level": 3})
+
+
+def shortened(name: str, most: int) -> str:
+    """Cut the middle out of a long name: those that begin alike often differ at the end."""
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most * 2 // 3]}…{name[-(most // 3) :]}"
+
+
+def _fit_text(text: Text, inches: float) -> None:
+    most = int(inches * LETTERS_PER_INCH)
+    text.set_text("\n".join(shortened(line, most) for line in text.get_text().split("\n")[:3]))
 
 
 def save_maps(maps: list[Map], space: Space, path: Path, heading: str, per_row: int = 3) -> None:
@@ -61,7 +98,7 @@ def draw_map(axes: Axes, chart: Map, space: Space, legend: bool = True) -> None:
     """Draw one map on `axes`."""
     x, y = space.unwrapped(chart.coords).T
     colouring = _colouring(chart)
-    paint = {"cmap": colouring.get_cmap(), "norm": colouring.norm}
+    paint: dict[str, Any] = {"cmap": colouring.get_cmap(), "norm": colouring.norm}
     if chart.spacing or len(x) > MOST_DOTS:
         image, extent = _as_image(x, y, chart)
         axes.imshow(image, extent=extent, origin="lower", interpolation="nearest", **paint)
@@ -115,7 +152,7 @@ def _add_scale(axes: Axes, space: Space, squeeze: float) -> None:
 
 
 def _add_legend(axes: Axes, classes: Classes) -> None:
-    names = [name[:28] for name in classes.names[:MOST_LEGEND_ENTRIES]]
+    names = [shortened(name, 28) for name in classes.names[:MOST_LEGEND_ENTRIES]]
     swatches = [Patch(color=colour) for colour in colours_of(classes)[: len(names)]]
     hidden = len(classes.names) - len(names)
     axes.legend(

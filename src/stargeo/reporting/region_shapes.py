@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from io import BytesIO
 from pathlib import Path
 
 import geopandas
@@ -33,9 +34,11 @@ def write_region_shapes(tree: Tree, outcome: Outcome, table: pd.DataFrame, path:
         parts = _grid_shapes(tree, cells, outcome)
     geometry = [shapely.union_all(parts.get(region, [])) for region in range(len(tree.leaves))]
     frame = geopandas.GeoDataFrame(table, geometry=geometry, crs=cells.space.crs)
+    packed = BytesIO()  # GDAL can overlook a full disk, which Python does not.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
-        frame.to_file(path, layer="partitions", promote_to_multi=True)
+        frame.to_file(packed, driver="GPKG", layer="partitions", promote_to_multi=True)
+    path.write_bytes(packed.getvalue())
 
 
 def write_region_raster(tree: Tree, coords: np.ndarray, path: Path) -> None:

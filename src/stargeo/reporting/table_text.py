@@ -52,7 +52,7 @@ def latex(table: pd.DataFrame, caption: str, n_left: int) -> str:
 
 def escaped(text: str) -> str:
     """Keep text from being read as Markdown or HTML. An underscore within a word is safe."""
-    safe = _printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    safe = printable(text).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"[\\|*`\[$~]|(?<!\w)_", r"\\\g<0>", safe)
 
 
@@ -68,8 +68,9 @@ def cell_text(value: object) -> str:
 
 
 def _tex(text: str) -> str:
-    return re.sub(r"(?<![\w.])-(?=\d)", "$-$", _printable(text).translate(_TEX))
+    return re.sub(r"(?<![\w.])-(?=\d)", "$-$", printable(text).translate(_TEX))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """Turn line breaks and control characters into spaces."""
     return "".join(char if char.isprintable() else " " for char in text)

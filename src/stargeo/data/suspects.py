@@ -1,0 +1,72 @@
+"""Values that are legal, but more likely a mistake: in training rows, and in new data."""
+
+import logging
+
+import numpy as np
+
+from stargeo.data.dataset import Dataset, SceneData
+from stargeo.data.feature_columns import MOST_ROWS_TO_JUDGE, _copies
+from stargeo.data.layout import listed
+from stargeo.data.nodata import usual_code
+from stargeo.data.preprocessing import Preprocessor, Raw
+from stargeo.errors import StargeoError
+
+# In standard deviations of the training rows.
+UNUSUAL, WILD, FLAT = 5, 100, 0.01
+log = logging.getLogger(__name__)
+
+
+def note_suspects(data: Dataset, raw: Raw, target: np.ndarray) -> None:
+    """Add to the data's notes what is doubtful in its training rows."""
+    if data.simulated:
+        return
+    if code := usual_code(np.array(data.classes.codes) if data.classes else target):
+        key = "label_nodata" if isinstance(data, SceneData) else "nodata"
+        data.notes["target"] = f"{code} is read as a value; set dataset.{key}={code} if it is none"
+    if not isinstance(raw, np.ndarray):  # A table's columns were judged as they were read.
+        return
+    if code := usual_code(raw):
+        data.notes["nodata"] = f"{code} is read as a value; set dataset.nodata={code} if it is none"
+    some = slice(None, None, len(raw) // MOST_ROWS_TO_JUDGE + 1)
+    for step, band in np.ndindex(raw.shape[1:]):
+        values = raw[some, step, band]
+        known = ~np.isnan(values)
+        if known.any() and _copies(values[known], target[some][known], is_text=False):
+            date = f" of date {step + 1}" if data.n_steps > 1 else ""
+            data.notes[f"band '{data.bands[band]}'{date}"] = (
+                "a copy of the labels, which makes the scores worthless: take it out of the imagery"
+            )
+
+
+def checked_span(features: np.ndarray, preprocessor: Preprocessor) -> np.ndarray:
+    """Return the lowest and highest standardised features, unless one is a code for no data."""
+    flat = features.reshape(len(features), -1)  # Long rows are quicker to reduce.
+    ends = np.stack([flat.min(axis=0), flat.max(axis=0)]).astype(np.float64)
+    ends = ends.reshape(2 * preprocessor.n_steps, len(preprocessor.names))
+    span = np.stack([ends.min(axis=0), ends.max(axis=0)])
+    values = span * preprocessor.scale + preprocessor.offset
+    for end, feature in np.argwhere(np.abs(span) > UNUSUAL):
+        if code := usual_code(values[end, feature]):
+            raise StargeoError(
+                f"'{preprocessor.names[feature]}' holds {code}, which is far from its training "
+                f"values and looks like a code for no data: add nodata={code}"
+            )
+    return span
+
+
+def warn_of_odd_features(spans: np.ndarray, n_rows: int, preprocessor: Preprocessor) -> None:
+    """Warn if standardised features are empty, far wider than in training, or shrunk to 0."""
+    lowest, highest = spans.min(axis=0), spans.max(axis=0)
+    mean, sd = preprocessor.offset, preprocessor.scale
+    low, high = lowest * sd + mean, highest * sd + mean
+    if len(blank := np.flatnonzero((lowest == 0) & (highest == 0) & (sd > 0))):
+        names = listed(preprocessor.names[feature] for feature in blank)
+        log.warning(f"warning: no row has a known value of {names}, so the training mean stands in")
+    shrunk = (high > low) & (np.maximum(-low, high) < FLAT * sd) & (n_rows >= 20)
+    if len(odd := np.flatnonzero((np.maximum(-lowest, highest) > WILD) | shrunk)):
+        first = odd[0]
+        log.warning(
+            f"warning: '{preprocessor.names[first]}' runs from {low[first]:.4g} to "
+            f"{high[first]:.4g}, and in training its mean was {mean[first]:.4g} and its standard "
+            f"deviation {sd[first]:.4g}: check the units and nodata of {len(odd)} such feature(s)"
+        )
