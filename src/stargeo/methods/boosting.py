@@ -25,6 +25,7 @@ class Boosting(Method):
     refit: bool
 
     def fit(self, train: Samples, val: Samples) -> None:
+        self.extent = float(np.abs(self.setup.space.planar(train.coords)).max()) or 1.0
         parameters, learning = self._parameters(len(train)), self._dataset(train)
         watched = [
             train.take(slice(None, None, len(train) // 10_000 + 1)),
@@ -61,15 +62,17 @@ class Boosting(Method):
         return self._held_out
 
     def state(self) -> State:
-        return vars(self.forest)
+        return {"extent": self.extent, "forest": vars(self.forest)}
 
     def restore(self, state: State) -> None:
-        self.forest = Forest(**state)
+        self.extent, self.forest = state["extent"], Forest(**state["forest"])
 
     def _inputs(self, samples: Samples) -> np.ndarray:
-        east, north = self.setup.space.planar(samples.coords).T
+        east, north = self.setup.space.planar(samples.coords).T / self.extent
         # Trees cut along axes, so the diagonals let them follow slanting borders.
-        places = np.column_stack([east, north, east + north, east - north]).astype(np.float32)
+        places = np.column_stack([east, north, east + north, east - north])
+        # Rounded, so that a cut through a row of a lattice falls alike in any unit.
+        places = places.round(6).astype(np.float32)
         return np.hstack([samples.features.reshape(len(samples), -1), places])
 
     def _dataset(
