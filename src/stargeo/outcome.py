@@ -10,6 +10,7 @@ from rasterio.windows import Window
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import each_window, find_in_window
 from stargeo.data.splits import Role
+from stargeo.data.suspects import note_late_code, span_of
 from stargeo.fitted import Answer
 from stargeo.mapping import MapWriter, predict_window, window_samples
 from stargeo.reporting.metrics import Scores, classification_scores, confusion, regression_scores
@@ -100,6 +101,7 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
     model, grid = trial.model, data.scene.grid
     *earlier, last = model.method.stages()
     stride = -(-max(grid.height, grid.width) // PREVIEW_SIDE)
+    spans: list[np.ndarray] = []
 
     def work(window: Window) -> Any:
         seen, samples = window_samples(model, data.scene, window)
@@ -111,6 +113,8 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
         layers["split"][places] = trial.roles[rows]
         if answer is None:
             return layers, len(blind), None
+        if not data.simulated:
+            spans.append(span_of(samples.features, model.preprocessor))
         answer, testing = _bare(answer), trial.roles[rows] == Role.TEST
         test = {}
         if testing.any():
@@ -136,6 +140,8 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
             writer.write(window, layers)
             n_without_data += n_blind
             pieces += [piece] if piece else []
+    if spans:
+        note_late_code(data, spans, model.preprocessor)
     test = {}
     if tested := [piece for piece in pieces if piece.test]:
         order = np.argsort(np.concatenate([piece.test_rows for piece in tested]), kind="stable")

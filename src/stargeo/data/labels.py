@@ -52,7 +52,7 @@ def label_scene(
         raise StargeoError(
             f"no label of {name} falls on the imagery: check that they overlap, and their CRS"
         )
-    target = flat[pixels].astype(np.float64)
+    target: np.ndarray = flat[pixels].astype(np.float64)
     if task == "classification":
         classes = classes or classes_in(target, name)
         order = np.argsort(classes.codes).astype(np.int16)

@@ -38,20 +38,41 @@ def note_suspects(data: Dataset, raw: Raw, target: np.ndarray) -> None:
             )
 
 
-def checked_span(features: np.ndarray, preprocessor: Preprocessor) -> np.ndarray:
-    """Return the lowest and highest standardised features, unless one is a code for no data."""
+def span_of(features: np.ndarray, preprocessor: Preprocessor) -> np.ndarray:
+    """Return the lowest and the highest of each standardised feature, as two rows."""
     flat = features.reshape(len(features), -1)  # Long rows are quicker to reduce.
     ends = np.stack([flat.min(axis=0), flat.max(axis=0)]).astype(np.float64)
     ends = ends.reshape(2 * preprocessor.n_steps, len(preprocessor.names))
-    span = np.stack([ends.min(axis=0), ends.max(axis=0)])
-    values = span * preprocessor.scale + preprocessor.offset
-    for end, feature in np.argwhere(np.abs(span) > UNUSUAL):
+    return np.stack([ends.min(axis=0), ends.max(axis=0)])
+
+
+def undeclared_code(spans: np.ndarray, preprocessor: Preprocessor, key: str) -> str | None:
+    """Return what to tell the user if a feature's span ends at a usual code for no data."""
+    values = spans * preprocessor.scale + preprocessor.offset
+    for end, feature in np.argwhere(np.abs(spans) > UNUSUAL):
         if code := usual_code(values[end, feature]):
-            raise StargeoError(
+            return (
                 f"'{preprocessor.names[feature]}' holds {code}, which is far from its training "
-                f"values and looks like a code for no data: add nodata={code}"
+                f"values and looks like a code for no data: add {key}={code}"
             )
+    return None
+
+
+def checked_span(features: np.ndarray, preprocessor: Preprocessor) -> np.ndarray:
+    """Return the span of new data's features, having refused an undeclared code."""
+    span = span_of(features, preprocessor)
+    if fault := undeclared_code(span, preprocessor, "nodata"):
+        raise StargeoError(fault)
     return span
+
+
+def note_late_code(data: Dataset, spans: list[np.ndarray], preprocessor: Preprocessor) -> None:
+    """Point out a code that only pixels beyond the training rows hold. The fit is still good."""
+    if "nodata" not in data.notes and (
+        fault := undeclared_code(np.concatenate(spans), preprocessor, "dataset.nodata")
+    ):
+        data.notes["nodata"] = fault
+        log.warning(f"warning: {fault}")
 
 
 def warn_of_odd_features(spans: np.ndarray, n_rows: int, preprocessor: Preprocessor) -> None:

@@ -64,7 +64,7 @@ def figure_at(path: Path, width: float, height: float, heading: str = "") -> Ite
         for text in figure.texts:
             _fit_text(text, width)
         for axes in figure.axes:
-            across, down = axes.get_position(original=True).size * (width, height)
+            across, down = np.multiply(axes.get_position(original=True).size, (width, height))
             for text, room in ((axes.title, across), (axes.xaxis.label, across)):
                 _fit_text(text, max(room, 3))
             _fit_text(axes.yaxis.label, max(down, 3))
