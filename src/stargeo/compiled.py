@@ -4,11 +4,14 @@ import re
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,13 +24,29 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         # numba notices edits to a function's own file only, so its callees' go into the name.
         function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        try:
-            dispatcher.enable_caching()
-        except RuntimeError:  # Neither the install nor the home folder is writable.
-            return dispatcher
+        with suppress(RuntimeError):  # Neither the install nor the home folder is writable.
+            dispatcher._cache = _ForgivingCache(function)
         return dispatcher
 
     return decorate(function) if function else decorate
+
+
+class _ForgivingCache(FunctionCache):
+    """numba's disk cache, except that a full disk or a damaged entry costs only a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            found = super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+        # numba lists an entry before writing it, so a kill can leave it naming other types' code.
+        return found if found and found.signature.args == normalize_signature(sig)[0] else None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 @cache

@@ -49,6 +49,8 @@ class BlockCache:
                     shutil.rmtree(path.parent, ignore_errors=True)
                     with atomic(path) as scratch:
                         np.save(scratch, build())
+                        if _mapped(scratch) is None:  # numpy overlooks a failure of its last write.
+                            raise OSError("the file was cut short")
                 return np.load(path, mmap_mode="r")
         except OSError as error:
             raise StargeoError(
