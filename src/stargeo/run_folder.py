@@ -1,17 +1,17 @@
 """A run's folder is finished once it holds metrics.json, which is the last file to arrive."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from stargeo.errors import StargeoError
-from stargeo.files import publish, read_json
+from stargeo.files import PLAN, publish, read_json, recover, scratch_folder
 
 MARKER = "metrics.json"
+SCRATCH = ".partial"
 STAGES = ".stages"  # fitted stages: of a run until it is finished, and of a sweep for good
 SUPERSEDED = "superseded"  # in a sweep: earlier runs whose config, inputs or code then changed
 # What a sweep or a comparison writes, and the file which shows that they are ours.
@@ -20,7 +20,10 @@ COMPARISON_RECORD = "comparison.json"
 
 
 def is_finished(folder: Path) -> bool:
-    """Return whether the folder holds a whole run."""
+    """Return whether the folder holds a whole run, if need be by moving its last files in."""
+    if (folder / SCRATCH / PLAN).exists():
+        with suppress(StargeoError, OSError), claimed(folder):
+            pass
     return (folder / MARKER).is_file()
 
 
@@ -47,18 +50,12 @@ def provisional(folder: Path) -> Iterator[None]:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keep every other run and sweep out of the folder."""
-    with provisional(folder):
-        lock = FileLock(folder / ".lock", timeout=0)
+    with provisional(folder), ExitStack() as stack:
         try:
-            lock.acquire()
+            stack.enter_context(scratch_folder(folder / SCRATCH, folder / ".lock", wait=False))
         except Timeout:
             raise StargeoError(f"another run is writing to {folder}: choose another") from None
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
-            lock.release()
+        yield
 
 
 @contextmanager
@@ -69,40 +66,45 @@ def run_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
             raise StargeoError(
                 f"{folder} holds a finished run: choose another folder, or add overwrite=true"
             )
-        scratch = folder / ".partial"
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        try:
-            yield scratch
-            _make_way(folder, scratch, overwrite)
-            publish(scratch, folder, last=MARKER)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        (scratch := folder / SCRATCH).mkdir()
+        yield scratch
+        earlier = _earlier_files(folder)
+        _check_replaceable(folder, scratch, earlier, overwrite)
+        publish(scratch, folder, last=MARKER, obsolete=earlier)
+
+
+def check_comparison(folder: Path) -> None:
+    """Refuse a folder in which a table would replace anything but an earlier table."""
+    if is_finished(folder):
+        raise StargeoError(f"{folder} holds a single run: choose another folder")
+    recover(folder / "report.html")
+    for name in COMPARISON_FILES:
+        if (folder / name).exists() and not (folder / COMPARISON_RECORD).exists():
+            raise StargeoError(f"the table would replace {folder / name}: choose another folder")
 
 
 def clear_comparison(folder: Path) -> None:
     """Remove an earlier table, which could pass for the coming one, and nobody else's files."""
-    if is_finished(folder):
-        raise StargeoError(f"{folder} holds a single run: choose another folder")
-    for name in COMPARISON_FILES:
-        if (folder / name).exists() and not (folder / COMPARISON_RECORD).exists():
-            raise StargeoError(f"the table would replace {folder / name}: choose another folder")
+    check_comparison(folder)
     for name in (*COMPARISON_FILES, COMPARISON_RECORD):
         (folder / name).unlink(missing_ok=True)
 
 
-def _make_way(folder: Path, scratch: Path, overwrite: bool) -> None:
-    """Remove an earlier run's files, and refuse to replace any others."""
-    record = folder / "run.json"
-    earlier = read_json(record).get("files", []) if record.is_file() else []
-    inputs = {Path(path).resolve() for path in read_json(scratch / "run.json")["inputs"]}
-    for name in {entry.name for entry in scratch.iterdir()} | set(earlier):
-        path = folder / name
-        if path.resolve() in inputs or (path.exists() and name not in earlier and not overwrite):
-            raise StargeoError(f"the run would replace {path}: choose another folder")
-    (folder / MARKER).unlink(missing_ok=True)
-    for entry in folder.iterdir():
-        if entry.name in earlier and entry.is_file() and entry != record:
-            entry.unlink()
-    # It goes first, so that a later run knows these files for ours even if this one is killed.
-    (scratch / "run.json").replace(record)
+def _earlier_files(folder: Path) -> set[str]:
+    """Return the names in the folder that an earlier run recorded as its own."""
+    try:
+        listed = set(read_json(folder / "run.json")["files"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
+    return listed & {entry.name for entry in folder.iterdir()}
+
+
+def _check_replaceable(folder: Path, scratch: Path, earlier: set[str], overwrite: bool) -> None:
+    """Refuse to replace an input or a folder of the user's, and unless asked, any other file."""
+    inputs = [Path(path).resolve() for path in read_json(scratch / "run.json")["inputs"]]
+    for name in {entry.name for entry in scratch.iterdir()} | earlier:
+        path = (folder / name).resolve()
+        ours = name in earlier or (overwrite and (path / "model.json").is_file())
+        foreign = path.exists() and not ours and (path.is_dir() or not overwrite)
+        if foreign or any(source.is_relative_to(path) for source in inputs):
+            raise StargeoError(f"the run would replace {folder / name}: choose another folder")

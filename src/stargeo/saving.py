@@ -58,7 +58,7 @@ def load(run: str | Path, device: str = "auto", trust: str | Sequence[str] = ())
 
 
 def _schema(values: dict[str, Any]) -> Schema:
-    parts = {
+    parts: dict[str, Any] = {
         "classes": values["classes"] and Classes(**values["classes"]),
         "layout": values["layout"] and TableLayout(**values["layout"]),
         "space": Space(**values["space"] | {"centre": tuple(values["space"]["centre"])}),

@@ -1,7 +1,6 @@
 """Fitted stages on disk: what a sweep's jobs share, and what an interrupted run goes on from."""
 
 import random
-import shutil
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from stargeo.files import atomic
 from stargeo.fingerprints import Opaque, code_digest, digest, sources_digest
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import seeded
-from stargeo.saving import read_state, write_state
+from stargeo.state_files import read_state, write_state
 from stargeo.training import History
 
 
@@ -42,8 +41,6 @@ class StageStore:
             try:
                 kept = read_state(home / "fitted")
             except (OSError, ValueError, SafetensorError):
-                for unfinished in home.glob(".partial-*"):
-                    shutil.rmtree(unfinished)
                 _fit(method, train, val)
                 with atomic(home / "fitted") as scratch:
                     write_state(_snapshot(method, val), scratch)

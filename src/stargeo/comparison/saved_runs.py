@@ -19,6 +19,7 @@ from stargeo.files import read_json
 from stargeo.fingerprints import digest
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
 from stargeo.run_folder import SUPERSEDED, is_finished
+from stargeo.state_files import SKELETON, read_skeleton
 
 ABSENT = "-"
 CONTENTS = "input checksum"
@@ -55,6 +56,8 @@ def find_runs(paths: Sequence[str | Path]) -> list[Path]:
 def read_run(folder: Path) -> SavedRun:
     """Read a finished run."""
     try:
+        if (folder / "model" / SKELETON).is_file():
+            read_skeleton(folder / "model")  # It refuses a newer format.
         metrics, record = read_json(folder / "metrics.json"), read_json(folder / "run.json")
         tested = record["rows"]["test"]
         settings = _typed_settings(record["config"])
@@ -75,7 +78,7 @@ def read_run(folder: Path) -> SavedRun:
         )
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         raise StargeoError(
-            f"{folder} is damaged or is no run of this stargeo ({error!r}): leave it out"
+            f"{folder} is damaged or is no run of this stargeo ({error}): leave it out"
         ) from None
 
 

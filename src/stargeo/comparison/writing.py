@@ -13,7 +13,7 @@ from stargeo.files import atomic, write_json
 from stargeo.reporting.comparison_report import comparison_page
 from stargeo.reporting.spreadsheet import write_csv
 from stargeo.reporting.table_text import latex
-from stargeo.run_folder import COMPARISON_RECORD, claimed, clear_comparison, new_folder
+from stargeo.run_folder import COMPARISON_RECORD, check_comparison, claimed, new_folder
 
 
 def compare(*folders: str | Path, **settings: object) -> Comparison:
@@ -30,6 +30,7 @@ def compare_folders(folders: Sequence[str | Path], words: Sequence[str]) -> Comp
     output = Path(settings["output"] or new_folder("-compare")).expanduser()
     kept = [word for word in words if not word.startswith(("output=", "overwrite="))]
     with claimed(output):
+        check_comparison(output)
         if (output / COMPARISON_RECORD).exists() and not settings["overwrite"]:
             raise StargeoError(f"{output} holds a table: choose another output, or overwrite=true")
         command = shlex.join(["star-compare", *map(str, folders), *kept])
@@ -62,5 +63,4 @@ def write_comparison(
         report.write_text(page, encoding="utf-8")
         record = {"command": command, "runs": list(map(str, runs)), "failed": failures}
         write_json(record, report.with_name(COMPARISON_RECORD))
-        clear_comparison(folder)
     return result
