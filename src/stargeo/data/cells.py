@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stargeo.data.layout import listed
+from stargeo.data.nodata import HUGE
 from stargeo.errors import StargeoError
 
 Kind = Literal["number", "date", "category"]
@@ -75,7 +76,7 @@ class Cells:
         if values is None:
             codes, spellings = self._spellings(name)
             values = np.append(self._parse_numbers(name, codes, spellings, fix), np.nan)[codes]
-        empty = np.isinf(values) | np.isin(values, self._nodata_numbers)
+        empty = (np.abs(values) >= HUGE) | np.isin(values, self._nodata_numbers)
         return np.where(empty, np.nan, values) if empty.any() else values
 
     def days(self, name: str) -> np.ndarray:

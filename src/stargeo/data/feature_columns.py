@@ -10,6 +10,7 @@ import pandas as pd
 
 from stargeo.data.cells import Cells, is_whole, note_lookalikes
 from stargeo.data.layout import columns_named, find_column, fold, listed, natural, words
+from stargeo.data.nodata import usual_code
 from stargeo.errors import StargeoError
 
 MOST_CATEGORIES = 1_000
@@ -77,10 +78,10 @@ class FeatureReader:
         if kind == "date":
             self.dates.append(name)
         if not isinstance(values, pd.Series):
-            if (lowest := np.fmin.reduce(values)) in (-999, -9999, -99999, -32768):
+            if code := usual_code(values):
                 self.notes["nodata"] = (
-                    f"{lowest:.0f} in column '{name}' is read as a value; "
-                    f"set dataset.nodata={lowest:.0f} if it marks gaps"
+                    f"{code} in column '{name}' is read as a value; "
+                    f"set dataset.nodata={code} if it marks gaps"
                 )
             return
         self.categories.append(name)
@@ -129,7 +130,7 @@ class FeatureReader:
         values, target, coords = values[known], self.target[some][known], self.coords[some][known]
         if len(values) < 3 or np.ptp(values) == 0:
             return None
-        if _copies(values, target, is_text):
+        if is_copy(values, target, is_text):
             return "it is a copy of the target"
         tolerance = 1e-4 * np.ptp(coords, axis=0)
         if (np.abs(coords - values[:, None]) <= tolerance).all(axis=0).any():
@@ -193,7 +194,7 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
     return bool(suspect and is_whole(values) and pd.Series(values).is_unique)
 
 
-def _copies(values: np.ndarray, target: np.ndarray, is_text: bool) -> bool:
+def is_copy(values: np.ndarray, target: np.ndarray, is_text: bool) -> bool:
     """Return whether the values are the target, perhaps renamed, rescaled, rounded or logged."""
     if not is_text and np.array_equal(values, target):
         return True

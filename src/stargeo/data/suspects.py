@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from stargeo.data.dataset import Dataset, SceneData
-from stargeo.data.feature_columns import MOST_ROWS_TO_JUDGE, _copies
+from stargeo.data.feature_columns import MOST_ROWS_TO_JUDGE, is_copy
 from stargeo.data.layout import listed
 from stargeo.data.nodata import usual_code
 from stargeo.data.preprocessing import Preprocessor, Raw
@@ -31,7 +31,7 @@ def note_suspects(data: Dataset, raw: Raw, target: np.ndarray) -> None:
     for step, band in np.ndindex(raw.shape[1:]):
         values = raw[some, step, band]
         known = ~np.isnan(values)
-        if known.any() and _copies(values[known], target[some][known], is_text=False):
+        if known.any() and is_copy(values[known], target[some][known], is_text=False):
             date = f" of date {step + 1}" if data.n_steps > 1 else ""
             data.notes[f"band '{data.bands[band]}'{date}"] = (
                 "a copy of the labels, which makes the scores worthless: take it out of the imagery"

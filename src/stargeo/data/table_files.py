@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ SEPARATORS = ",;\t|"
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".gz", ".bz2", "")
 PARQUET = (".parquet", ".pq", ".geoparquet")
 EXCEL = (".xlsx", ".xlsm")
-VECTOR = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".zip")
+VECTOR = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".zip")
 TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\s*:?\s*", re.IGNORECASE)
 
 
@@ -219,12 +220,20 @@ def _read_vector(path: Path, layer: str | None) -> pd.DataFrame:
         n_lost = len(re.findall(rb'"geometry"\s*:\s*{', path.read_bytes())) - about["features"]
         if n_lost > 0:
             raise StargeoError(f'{path} has {n_lost} feature(s) without "type": "Feature": add it')
-    return pyogrio.read_dataframe(path, layer=layer)
+    if path.suffix.lower() == ".shp":  # GDAL reads the shapes that were cut off as empty.
+        with path.open("rb") as file:
+            if 2 * int.from_bytes(file.read(28)[24:]) > path.stat().st_size:
+                raise ValueError("it is shorter than its header says")
+    with warnings.catch_warnings():  # Numbers among words are read as text, like a CSV's.
+        warnings.filterwarnings("ignore", "Could not parse column")
+        return pyogrio.read_dataframe(path, layer=layer)
 
 
 def _choose(layer: str | None, layers: list[str], path: Path) -> str:
     if layer is None and len(layers) > 1:
-        raise StargeoError(f"{path} holds {listed(layers)}: choose one with dataset.layer")
+        raise StargeoError(
+            f"{path} holds {listed(layers)}: choose one with dataset.layer, or save it by itself"
+        )
     if layer is not None and layer not in layers:
         raise StargeoError(f"{path} has no sheet or layer '{layer}': {suggest(layer, layers)}")
     return layer or layers[0]
