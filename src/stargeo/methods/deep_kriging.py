@@ -32,9 +32,10 @@ class DeepKriging(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         setup = self.setup
-        sites = np.unique(self._points(train), axis=0)
-        ordered = sites[np.argsort(Tree(sites).ranks)]
-        sizes = sorted({min(COARSEST * 4**level, len(sites)) for level in range(self.resolutions)})
+        ordered = self._spread_out(self._points(train))
+        sizes = sorted(
+            {min(COARSEST * 4**level, len(ordered)) for level in range(self.resolutions)}
+        )
         self.knots = [ordered[:size] for size in sizes if size > 1]
         if (len(train) + len(val)) * setup.n_steps * sum(sizes) > MOST_CELLS:
             raise StargeoError(
@@ -60,6 +61,15 @@ class DeepKriging(Method):
         self.knots = state["knots"]
         self._prepare()
         load_weights(self.network, state["network"])
+
+    def _spread_out(self, points: np.ndarray) -> np.ndarray:
+        """Return the distinct points in a max-min order that depends on neither units nor place."""
+        space = self.setup.space
+        local = points @ space.local_axes().T if space.geographic else points
+        # Rounded in a box of side 1, so that a lattice's ties fall alike in any units.
+        boxed = (local - local.min(axis=0)) / (np.ptp(local, axis=0).max() or 1.0)
+        sites, first = np.unique(boxed.round(9), axis=0, return_index=True)
+        return points[first[np.argsort(Tree(sites).ranks)]]
 
     def _prepare(self) -> None:
         self.network = self.setup.new_network(extra_features=sum(map(len, self.knots)))
