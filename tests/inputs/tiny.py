@@ -1,0 +1,59 @@
+"""Tiny data and tiny fits of every method."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import stargeo
+from stargeo.config import CONFIG_DIR
+from stargeo.data.table import from_frame
+from stargeo.targets import locate
+from stargeo.trial import Log, load_and_fit
+
+METHODS = sorted(path.stem for path in (CONFIG_DIR / "method").glob("*.yaml"))
+GP_METHODS = ("nn_gls", "residual_kriging", "star_gp")
+_STAR = "method.max_depth=1 method.min_samples=10"
+_SHORTER = {
+    "boosting": "method.rounds=20",
+    "covid_gan": "method.steps=6 method.width=4",
+    "maml": "method.meta_steps=2",
+    "nn_gls": "method.refits=1",
+    "star_gp": f"{_STAR} method.refits=1",
+    "star_h": _STAR,
+    "star_m": _STAR,
+}
+
+
+def quick(method):
+    words = f"method={method} model.depth=2 model.width=8 training.epochs=8"
+    return [*words.split(), *_SHORTER.get(method, "").split()]
+
+
+@cache
+def config_of(method):
+    return stargeo.compose(*quick(method))
+
+
+def classifies(method):
+    return "classification" in locate(config_of(method)["method"]["_target_"]).tasks
+
+
+def fit(method, frame, **settings):
+    """Fit to the column `value`, and write nothing."""
+    task = "regression" if frame["value"].dtype.kind == "f" else "classification"
+    data = from_frame(frame, target="value", task=task, **settings)
+    return load_and_fit(config_of(method), Log(), data)
+
+
+def survey(n_rows=150, seed=0):
+    """Return a table in which the slope of `a` turns at x = 500, under a smooth field."""
+    random = np.random.default_rng(seed)
+    x, y = random.uniform(0, 1000, n_rows), random.uniform(0, 800, n_rows)
+    a, b, noise = random.normal(size=(3, n_rows))
+    value = np.where(x < 500, 3, -1) * a + b + np.sin(y / 200) + noise / 10
+    return pd.DataFrame({"x": x, "y": y, "a": a, "b": b, "value": value})
+
+
+def as_classes(frame):
+    return frame.assign(value=np.where(frame["value"] > frame["value"].median(), "high", "low"))
