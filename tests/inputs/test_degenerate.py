@@ -22,10 +22,6 @@ LAYOUTS = {
 @pytest.mark.parametrize("method", METHODS)
 def test_values_stay_near_the_data(method, layout):
     frame = LAYOUTS[layout]
-    if (method, layout) == ("star_gp", "no features"):
-        with pytest.raises(StargeoError, match=r"needs features.*use nn_gls"):
-            fit(method, frame)
-        return
     table = stargeo.predict(fit(method, frame).model, frame)
     values = frame["value"]
     assert (table["prediction"] - values.mean()).abs().max(skipna=False) < 2 * np.ptp(values)

@@ -26,12 +26,13 @@ class StarGpValues(TreeSettings, NnGls):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.base and self.neighbours):
-            raise StargeoError("star_gp needs features and method.neighbours above 0: use nn_gls")
-        self.tree: Tree | None = None
+        if not self.neighbours:
+            raise StargeoError("star_gp needs method.neighbours above 0: without a GP, use star_h")
+        self.tree: Tree | None = None  # With no features there is no mapping to divide.
 
     def condition(self, rows: Samples) -> None:
-        self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
+        if self.base:
+            self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
         super().condition(rows)
 
     def _refit(self, rows: Samples, recipe: Recipe) -> None:
@@ -75,26 +76,25 @@ class StarGpValues(TreeSettings, NnGls):
         return self._with_regions(super().held_out(val), val)
 
     def summary(self) -> State:
-        assert self.tree
-        return super().summary() | {"n_partitions": len(self.tree.leaves)}
+        return super().summary() | {"n_partitions": len(self.tree.leaves) if self.tree else 1}
 
     def state(self) -> State:
-        assert self.tree
-        return super().state() | {"tree": self.tree.state()}
+        return super().state() | {"tree": self.tree and self.tree.state()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
+        if state["tree"]:
+            self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
 
     def _without_field(self, rows: Samples) -> np.ndarray:
         """Return the mean plus the decorrelated residuals, which are left in the target's scale."""
         mean = self.means(rows)[0]
         residuals = rows.target - mean - self.effect.located_trend()
         neighbours, weights = self.effect.decorrelation()
-        return (mean + (weights * residuals[neighbours]).sum(axis=1) / weights[:, 0]).astype(
-            np.float32
-        )
+        innovations = (weights * residuals[neighbours]).sum(axis=1) / weights[:, 0]
+        return (mean + innovations).astype(np.float32)
 
     def _with_regions(self, prediction: Prediction, samples: Samples) -> Prediction:
-        assert self.tree
+        if self.tree is None:
+            return prediction
         return replace(prediction, partition=self.tree.region_at(samples.coords) + 1)

@@ -21,7 +21,7 @@ LEVELS_SHOWN = 3
 
 def write(outcome: Outcome, folder: Path) -> None:
     """Write partitions.*, splits.csv, regions.csv, tree.png and hierarchy.png."""
-    if outcome.shown.partition is None:  # The model was carried away from its regions.
+    if outcome.shown.partition is None:  # Carried away from its regions, or without features.
         return
     tree: Tree = outcome.trial.model.method.tree  # type: ignore[attr-defined]
     data, space = outcome.trial.data, tree.cells.space
