@@ -11,7 +11,8 @@ from rasterio.crs import CRS
 
 from stargeo.data.crs import reproject, space_of
 from stargeo.data.layout import TableLayout
-from stargeo.data.table import from_frame, read_for_prediction
+from stargeo.data.new_table import read_for_prediction
+from stargeo.data.table import from_frame
 from stargeo.errors import StargeoError
 from stargeo.space import Space
 

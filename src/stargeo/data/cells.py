@@ -33,17 +33,26 @@ DATE = (
 
 
 class Cells:
-    """Reads the columns of one frame."""
+    """Reads the columns of one frame. Its refusals name `dataset` keys only if it `trains`."""
 
     def __init__(
-        self, frame: pd.DataFrame, nodata: Sequence[str] = (), decimal: str | None = None
+        self,
+        frame: pd.DataFrame,
+        nodata: Sequence[str] = (),
+        decimal: str | None = None,
+        trains: bool = True,
     ) -> None:
         self.frame, self.nodata, self.decimal = frame, list(nodata), decimal
+        self.trains = trains
         markers = pd.to_numeric(pd.Series(self.nodata), errors="coerce").to_numpy(float)
         # A marker such as -9999.9 is another number once a file has held it as float32.
         with np.errstate(over="ignore"):
             self._nodata_numbers = np.append(markers, markers.astype(np.float32))
         self._plain: dict[str, np.ndarray | None] = {}
+
+    def with_nodata(self, nodata: Sequence[str]) -> "Cells":
+        """Return a reader of the same frame, to which other cells are empty."""
+        return Cells(self.frame, nodata, self.decimal, self.trains)
 
     def kind(self, name: str) -> Kind:
         """Return what the column is meant to hold, even if some cells do not."""
@@ -148,13 +157,14 @@ class Cells:
         fits = {mark: text.isna() | text.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
         mark = self.decimal or max(fits, key=lambda m: (fits[m].sum(), m == self._table_mark))
         if not fits[mark].all():
-            problem = f"which is not a number: correct it or add it to dataset.nodata{fix}"
-            _refuse(name, codes, text, ~fits[mark], problem)
+            remedy = f"add it to dataset.nodata{fix}" if self.trains else "leave the cell empty"
+            _refuse(
+                name, codes, text, ~fits[mark], f"which is not a number: correct it or {remedy}"
+            )
         has_comma = text.str.contains(",")
         if not self._table_mark and has_comma.any() and fits["."].all() and fits[","].all():
-            problem = (
-                "whose comma may mark decimals or thousands: set dataset.decimal=comma or point"
-            )
+            remedy = "set dataset.decimal=comma or point" if self.trains else "write it as 1234.5"
+            problem = f"whose comma may mark decimals or thousands: {remedy}"
             _refuse(name, codes, text, has_comma, problem)
         digits = text.str.replace(rf"[^-+\deE{mark}]", "", regex=True).str.replace(",", ".")
         return np.asarray(pa.array(digits).cast(pa.float64()))

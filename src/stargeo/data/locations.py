@@ -41,9 +41,9 @@ def locate(
     coords: Sequence[str] | None,
     crs: Any,
     assumed: Space | None = None,
-    prefix: str = "dataset.",
 ) -> Locations:
-    """Find the rows. `assumed` holds where nothing gives a CRS; `prefix` leads the keys' names."""
+    """Find the rows. `assumed` holds where nothing gives a CRS."""
+    prefix = "dataset." if cells.trains else ""  # of the keys that refusals name
     frame, geometry = cells.frame, geometry_column(cells.frame)
     own_crs = getattr(frame[geometry].array, "crs", None) if geometry else None
     if geometry and not coords:
@@ -57,7 +57,7 @@ def locate(
     else:
         columns = _coordinate_columns(frame, coords, prefix)
         # Zero often marks a missing feature, but it is a fine place to be.
-        reader = Cells(frame, [value for value in cells.nodata if value != "0"], cells.decimal)
+        reader = cells.with_nodata([value for value in cells.nodata if value != "0"])
         points = np.column_stack([reader.numbers(name) for name in columns])
         if own_crs and not _in_same_area(points, _centres(frame[geometry])):
             own_crs = None

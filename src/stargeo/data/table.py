@@ -1,7 +1,7 @@
-"""`dataset=table`: a user's own table, read for training or for prediction."""
+"""`dataset=table`: a user's own table, read for training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +9,16 @@ import numpy as np
 import pandas as pd
 
 from stargeo.data.cells import Cells
-from stargeo.data.crs import reproject
 from stargeo.data.dataset import TableData
-from stargeo.data.feature_columns import FeatureReader, matching, read_feature, time_major
-from stargeo.data.layout import TableLayout, columns_named, find_column, listed, natural
+from stargeo.data.feature_columns import FeatureReader, matching, time_major
+from stargeo.data.layout import TableLayout, find_column, listed, natural
 from stargeo.data.locations import USUAL_NAMES, geometry_column, locate
 from stargeo.data.samples import Task
 from stargeo.data.table_files import check_size, column_names, companions, naming, read_table
 from stargeo.data.targets import encode_classes, read_target
-from stargeo.errors import StargeoError, suggest
-from stargeo.space import Space
+from stargeo.errors import StargeoError
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
-
-
-@dataclass(frozen=True)
-class PredictionTable:
-    """A table to predict for. The fields mean what they do in `TableData`."""
-
-    frame: pd.DataFrame
-    features: pd.DataFrame
-    all_coords: np.ndarray
-    all_time: np.ndarray | None
-    notes: dict[str, str]
 
 
 def load(
@@ -97,7 +84,7 @@ def from_frame(
     if decimal not in (None, *DECIMAL_MARKS) or steps < 1:
         raise StargeoError("dataset.decimal must be point or comma, and dataset.steps 1 or more")
     notes = dict(frame.attrs.get("notes", {}))
-    frame = _with_plain_labels(frame)
+    frame = with_plain_labels(frame)
     markers = [str(value).removesuffix(".0") for value in _as_list(nodata)]
     cells = Cells(frame, markers, DECIMAL_MARKS[decimal] if decimal else None)
     target = find_column(target, frame, "dataset.target")
@@ -108,7 +95,7 @@ def from_frame(
         notes["coords"] = f"taken from the columns {listed(places.columns)}"
     time = None if time is None else find_column(time, frame, "dataset.time")
     dates = [time] if time and cells.kind(time) == "date" else []
-    all_time = _read_time(cells, time, dates) if time else None
+    all_time = read_time(cells, time, dates) if time else None
 
     task, labels = read_target(cells, target, task)
     gaps = {"empty target": labels.isna(), "empty coordinates": np.isnan(places.coords[:, 0])}
@@ -176,46 +163,7 @@ def from_frame(
     )
 
 
-def read_for_prediction(
-    source: str | Path | pd.DataFrame,
-    layout: TableLayout,
-    space: Space,
-    crs: Any = None,
-    coords: Sequence[str] | None = None,
-    layer: str | None = None,
-    encoding: str | None = None,
-) -> PredictionTable:
-    """Read a table as a run read its own. `crs` and `coords` say how this one differs."""
-    if not isinstance(source, pd.DataFrame):
-        path = Path(source).expanduser()
-        wanted = [*layout.features, *(coords or layout.coords or USUAL_NAMES)]
-        frame = read_table(path, wanted, layer, encoding or layout.encoding)
-        with naming(path):
-            return read_for_prediction(frame, layout, space, crs, coords)
-    frame = _with_plain_labels(source)
-    _require_features(frame, layout)
-    cells = Cells(frame, layout.nodata, layout.decimal)
-    if not coords and all(columns_named(column, frame) for column in layout.coords or ()):
-        coords = layout.coords
-        if not crs and not space.crs:
-            crs = "planar"  # They are the run's own columns, whatever their names suggest.
-    places = locate(cells, coords, crs, assumed=space, prefix="")
-    kinds = dict.fromkeys(layout.categories, "category") | dict.fromkeys(layout.dates, "date")
-    features = {
-        name: read_feature(cells, find_column(name, frame), kinds.get(name, "number"))
-        for name in layout.features
-    }
-    has_time = layout.time and columns_named(layout.time, frame)
-    return PredictionTable(
-        frame=frame,
-        features=pd.DataFrame(features, index=frame.index),
-        all_coords=reproject(places.coords, places.space.crs, space.crs),
-        all_time=_read_time(cells, str(layout.time), layout.dates) if has_time else None,
-        notes=dict(source.attrs.get("notes", {})),
-    )
-
-
-def _with_plain_labels(frame: pd.DataFrame) -> pd.DataFrame:
+def with_plain_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with rows numbered from 0 and text for column names."""
     if not len(frame):
         raise StargeoError("the table has no data rows: check the file or the filter that made it")
@@ -226,11 +174,12 @@ def _with_plain_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(column_names(frame.columns, "the table"), axis=1)
 
 
-def _read_time(cells: Cells, name: str, dates: list[str]) -> np.ndarray:
+def read_time(cells: Cells, name: str, dates: list[str]) -> np.ndarray:
+    """Return each row's period: days since 1970 if the column is one of `dates`."""
     column = find_column(name, cells.frame)
     if name in dates:
         return cells.days(column)
-    periods = Cells(cells.frame, decimal=cells.decimal)  # Period 0 is never nodata.
+    periods = cells.with_nodata([])  # Period 0 is never nodata.
     return periods.numbers(column, ", or write dates as 2020-03-31")
 
 
@@ -244,21 +193,6 @@ def _complete_rows(gaps: dict[str, Any]) -> tuple[np.ndarray, dict[str, int]]:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
         raise StargeoError(f"no row is usable ({reasons}): check the columns and dataset.nodata")
     return rows, left_out
-
-
-def _require_features(frame: pd.DataFrame, layout: TableLayout) -> None:
-    found = {name: columns_named(name, frame) for name in layout.features}
-    used = {column for columns in found.values() for column in columns}
-    # A column that is one feature's exact name cannot stand in for another as well.
-    missing = [n for n, cs in found.items() if not cs or (cs != [n] and cs[0] in found)]
-    if not missing:
-        return
-    series = f" (it needs {layout.steps} steps)" if layout.steps > 1 else ""
-    hint = suggest(missing[0], [column for column in frame.columns if column not in used])
-    raise StargeoError(
-        f"the table lacks {len(missing)} of the run's {len(found)} features{series}, "
-        f"{listed(missing)}: add or rename them{f'; {hint}' if hint.endswith('?') else ''}"
-    )
 
 
 def _as_list(values: Any) -> list[Any]:

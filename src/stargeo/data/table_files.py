@@ -36,10 +36,12 @@ def read_table(
     layer: str | None = None,
     encoding: str = "utf-8",
     skip_others: bool = False,
+    prefix: str = "dataset.",
 ) -> pd.DataFrame:
     """Read a file. Its header is the row, on any sheet, that has most of the `wanted` names.
 
-    `skip_others` saves the memory of the other columns of a CSV or Parquet file.
+    `skip_others` saves the memory of the other columns of a CSV or Parquet file. `prefix` leads
+    the keys that refusals name.
     """
     if not path.is_file():
         raise StargeoError(f"{path} is not a file: check the path")
@@ -50,17 +52,17 @@ def read_table(
         if suffix in TEXT:
             return _tidy(_read_text(path, names, encoding, skip_others))
         if suffix in EXCEL:
-            return _tidy(_read_workbook(path, names, layer))
+            return _tidy(_read_workbook(path, names, layer, prefix))
         if suffix in PARQUET:
             return _read_parquet(path, names if skip_others else None)
         if suffix in VECTOR:
-            return _read_vector(path, layer)
+            return _read_vector(path, layer, prefix)
     except (OSError, ValueError, LookupError, RuntimeError, SyntaxError, BadZipFile) as error:
         cause = " ".join(str(error).split())[:160]
         if isinstance(error, UnicodeError) or "UTF8" in cause or "unknown encoding" in cause:
             raise StargeoError(
                 f"{path} is not {encoding} text: save it as CSV UTF-8, or name its encoding, "
-                "as in dataset.encoding=cp1252 or utf-16"
+                f"as in {prefix}encoding=cp1252 or utf-16"
             ) from error
         raise StargeoError(
             f"{path} is damaged or not a {suffix} file ({cause}): export or download it again"
@@ -170,10 +172,10 @@ def _read_text(path: Path, wanted: set[str], encoding: str, skip_others: bool) -
     return frame
 
 
-def _read_workbook(path: Path, wanted: set[str], layer: str | None) -> pd.DataFrame:
+def _read_workbook(path: Path, wanted: set[str], layer: str | None, prefix: str) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
-        sheets = [_choose(layer, book.sheet_names, path)] if layer else book.sheet_names
+        sheets = [_choose(layer, book.sheet_names, path, prefix)] if layer else book.sheet_names
         tops = pd.read_excel(book, sheets, nrows=HEADER_WITHIN, **options)
         scores = {
             (sheet, line): _header_score(row, wanted)
@@ -185,7 +187,7 @@ def _read_workbook(path: Path, wanted: set[str], layer: str | None) -> pd.DataFr
         sheet, line = max(scores, key=scores.__getitem__)
         if n_found := scores[sheet, line][0]:
             rivals = {name: None for (name, _), score in scores.items() if score[0] == n_found}
-            _choose(None, list(rivals), path)
+            _choose(None, list(rivals), path, prefix)
         cells = pd.read_excel(book, sheet, **options)
     names = column_names(cells.iloc[line], path)
     return cells.iloc[line + 1 :].set_axis(names, axis=1).infer_objects()
@@ -207,12 +209,12 @@ def _read_parquet(path: Path, only: set[str] | None) -> pd.DataFrame:
     )
 
 
-def _read_vector(path: Path, layer: str | None) -> pd.DataFrame:
+def _read_vector(path: Path, layer: str | None, prefix: str) -> pd.DataFrame:
     import pyogrio
 
     layers = pyogrio.list_layers(path)
     spatial = [name for name, geometry in layers if geometry]
-    layer = _choose(layer, spatial if spatial and not layer else list(layers[:, 0]), path)
+    layer = _choose(layer, spatial if spatial and not layer else list(layers[:, 0]), path, prefix)
     about = pyogrio.read_info(path, layer=layer)
     check_size(about["features"], len(about["fields"]) + 1, path)
     if about["driver"] == "GeoJSON" and "geometry" not in about["fields"]:
@@ -229,10 +231,10 @@ def _read_vector(path: Path, layer: str | None) -> pd.DataFrame:
         return pyogrio.read_dataframe(path, layer=layer)
 
 
-def _choose(layer: str | None, layers: list[str], path: Path) -> str:
+def _choose(layer: str | None, layers: list[str], path: Path, prefix: str) -> str:
     if layer is None and len(layers) > 1:
         raise StargeoError(
-            f"{path} holds {listed(layers)}: choose one with dataset.layer, or save it by itself"
+            f"{path} holds {listed(layers)}: choose one with {prefix}layer, or save it by itself"
         )
     if layer is not None and layer not in layers:
         raise StargeoError(f"{path} has no sheet or layer '{layer}': {suggest(layer, layers)}")

@@ -8,8 +8,8 @@ from rasterio.windows import Window
 
 from stargeo.data.dataset import Classes, Dataset, SceneData, TableData
 from stargeo.data.layout import fold, listed
+from stargeo.data.new_table import read_for_prediction
 from stargeo.data.scene import Scene
-from stargeo.data.table import read_for_prediction
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 

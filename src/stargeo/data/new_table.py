@@ -1,0 +1,84 @@
+"""A table to predict for, read as a saved run read its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stargeo.data.cells import Cells
+from stargeo.data.crs import reproject
+from stargeo.data.feature_columns import read_feature
+from stargeo.data.layout import TableLayout, columns_named, find_column, listed
+from stargeo.data.locations import USUAL_NAMES, locate
+from stargeo.data.table import read_time, with_plain_labels
+from stargeo.data.table_files import naming, read_table
+from stargeo.errors import StargeoError, suggest
+from stargeo.space import Space
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """A table to predict for. The fields mean what they do in `TableData`."""
+
+    frame: pd.DataFrame
+    features: pd.DataFrame
+    all_coords: np.ndarray
+    all_time: np.ndarray | None
+    notes: dict[str, str]
+
+
+def read_for_prediction(
+    source: str | Path | pd.DataFrame,
+    layout: TableLayout,
+    space: Space,
+    crs: Any = None,
+    coords: Sequence[str] | None = None,
+    layer: str | None = None,
+    encoding: str | None = None,
+) -> PredictionTable:
+    """Read a table as a run read its own. `crs` and `coords` say how this one differs."""
+    if not isinstance(source, pd.DataFrame):
+        path = Path(source).expanduser()
+        wanted = [*layout.features, *(coords or layout.coords or USUAL_NAMES)]
+        frame = read_table(path, wanted, layer, encoding or layout.encoding, prefix="")
+        with naming(path):
+            return read_for_prediction(frame, layout, space, crs, coords)
+    frame = with_plain_labels(source)
+    _require_features(frame, layout)
+    cells = Cells(frame, layout.nodata, layout.decimal, trains=False)
+    if not coords and all(columns_named(column, frame) for column in layout.coords or ()):
+        coords = layout.coords
+        if not crs and not space.crs:
+            crs = "planar"  # They are the run's own columns, whatever their names suggest.
+    places = locate(cells, coords, crs, assumed=space)
+    kinds = dict.fromkeys(layout.categories, "category") | dict.fromkeys(layout.dates, "date")
+    features = {
+        name: read_feature(cells, find_column(name, frame), kinds.get(name, "number"))
+        for name in layout.features
+    }
+    has_time = layout.time and columns_named(layout.time, frame)
+    return PredictionTable(
+        frame=frame,
+        features=pd.DataFrame(features, index=frame.index),
+        all_coords=reproject(places.coords, places.space.crs, space.crs),
+        all_time=read_time(cells, str(layout.time), layout.dates) if has_time else None,
+        notes=dict(source.attrs.get("notes", {})),
+    )
+
+
+def _require_features(frame: pd.DataFrame, layout: TableLayout) -> None:
+    found = {name: columns_named(name, frame) for name in layout.features}
+    used = {column for columns in found.values() for column in columns}
+    # A column that is one feature's exact name cannot stand in for another as well.
+    missing = [n for n, cs in found.items() if not cs or (cs != [n] and cs[0] in found)]
+    if not missing:
+        return
+    series = f" (it needs {layout.steps} steps)" if layout.steps > 1 else ""
+    hint = suggest(missing[0], [column for column in frame.columns if column not in used])
+    raise StargeoError(
+        f"the table lacks {len(missing)} of the run's {len(found)} features{series}, "
+        f"{listed(missing)}: add or rename them{f'; {hint}' if hint.endswith('?') else ''}"
+    )
