@@ -93,11 +93,12 @@ def test_a_saved_run_gives_the_same_as_training_again(carry, tmp_path):
 
 
 def test_labels_that_trained_do_not_pass_for_a_new_region(carry):
-    first = carry(region(0), "dataset.crs=EPSG:32611", "transfer.share=0.1", "split.test=0")
+    later = region(0, shift=0.01)
+    first = carry(later, "dataset.crs=EPSG:32611", "transfer.share=0.1", "split.test=0")
     shared = int(first.outcome.trial.data.notes["test rows at places that trained"])
     assert 700 <= shared <= 800  # 800 rows trained, and 100 are not tested
     with pytest.raises(StargeoError, match="would now test it"):
-        carry(region(0), "dataset.crs=EPSG:32611", f"transfer.run={first.folder}")
+        carry(later, "dataset.crs=EPSG:32611", f"transfer.run={first.folder}")
 
 
 def test_from_a_table_to_a_raster_with_its_own_codes_and_band_order(carry, tmp_path):

@@ -12,11 +12,11 @@ from stargeo.config import Config
 from stargeo.data.dataset import Dataset
 from stargeo.data.splits import Role
 from stargeo.errors import StargeoError
-from stargeo.files import read_json
 from stargeo.fitted import FittedModel
 from stargeo.methods.interface import Method
 from stargeo.saving import load
 from stargeo.transfer.matching import matched
+from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
 from stargeo.transfer.regions import dataset_config, halves
 from stargeo.trial import Log, Trial, describe, labelled, load_dataset, prepare, read_features
 
@@ -51,16 +51,18 @@ def transfer(
             log.say(f"Adapting {source.method.label} from {run}, with its own method and model")
         _require_adaptable(config["method"]["_target_"])
         section = dataset_config(config["dataset"], to) if to else config["dataset"]
-        if to and not run and data is None and section == config["dataset"]:
-            raise StargeoError("transfer.to changes nothing, so B would be A: give B's own keys")
-        if run and data is None and section == source.recipe["dataset"]:
-            _require_unseen(Path(run).expanduser(), half)
         if to:
             region_a = None if run else data or load_dataset(config)
             region_b = targets.call(section, split_columns=[])
         else:
             whole = data or load_dataset(config)
             region_a, region_b = halves(whole, half) if half else (None, whole)
+        if data is None and run:
+            require_unseen(
+                Path(run).expanduser(), source.recipe["dataset"], section, region_b, half
+            )
+        elif data is None and to and region_a:
+            require_distinct(config["dataset"], region_a, section, region_b)
         if region_a and not run:
             roles = targets.call(config["split"], region_a)
             log.say(describe(region_a, roles))
@@ -73,7 +75,7 @@ def transfer(
         roles = _draw(region_b, share, val, seed)
         trial = _prepare_b(config | {"dataset": section}, source, region_b, roles)
         trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))
-        if not run and (shared := _shared_places(first, trial)):
+        if not run and (shared := shared_places(first, trial)):
             trial.data.notes = trial.data.notes | {
                 "test rows at places that trained": f"{shared:,}"
             }
@@ -109,25 +111,6 @@ def _require_adaptable(target: str) -> None:
         raise StargeoError(
             f"{kind.label} cannot be carried to another region: use method=base, star_m or maml"
         )
-
-
-def _require_unseen(run: Path, half: str | None) -> None:
-    """Refuse a run on this very data set, unless it kept all of B's labels for testing."""
-    earlier = read_json(run / "run.json")["config"].get("transfer")
-    if not earlier or earlier["share"] > 0 or earlier["half"] not in (None, half):
-        raise StargeoError(
-            f"{run} learnt from labels of this data set, which would now test it: set `dataset` to "
-            "region B, or start from a run with transfer.share=0"
-        )
-
-
-def _shared_places(a: Trial, b: Trial) -> int:
-    """Count B's test rows that lie where A's training rows do, as is fair for another date."""
-    if b.data.simulated or not a.data.space.crs or a.data.space.crs != b.data.space.crs:
-        return 0
-    trained, tested = a.train.coords, b.data.coords[b.rows(Role.TEST)]
-    near = ((tested >= trained.min(axis=0)) & (tested <= trained.max(axis=0))).all(axis=1)
-    return int(np.isin(tested[near] @ [1, 1j], trained @ [1, 1j]).sum()) if near.any() else 0
 
 
 def _draw(data: Dataset, share: float, val: float, seed: int) -> np.ndarray:
