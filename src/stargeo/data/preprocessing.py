@@ -38,7 +38,7 @@ class Preprocessor:
             if categories and n_steps > 1:
                 raise StargeoError(f"{text[0]} holds text, which cannot be part of a time series")
             names = [name for name in names if name not in categories]
-            names += [f"{name}={value}" for name in categories for value in categories[name]]
+            names = _with_indicators(names, categories)
         offset, scale = _moments(_as_numbers(raw, categories, n_steps))
         # Indicators stay within 1, or a rare category would dwarf every other feature.
         first_indicator = len(names) - sum(map(len, categories.values()))
@@ -69,6 +69,16 @@ class Preprocessor:
 def has_data(pixels: np.ndarray) -> np.ndarray:
     """Return which of (pixels, steps, bands) hold any observation at all."""
     return _any_finite(pixels.reshape(len(pixels), pixels.shape[1] * pixels.shape[2]))
+
+
+def _with_indicators(names: list[str], categories: dict[str, list[str]]) -> list[str]:
+    """Add a name for each category. Results are keyed by name, so no two may be alike."""
+    distinct = dict.fromkeys(names)
+    for name in (f"{column}={value}" for column in categories for value in categories[column]):
+        while name in distinct:
+            name += " (category)"
+        distinct[name] = None
+    return list(distinct)
 
 
 def _as_numbers(raw: Raw, categories: dict[str, list[str]], n_steps: int) -> np.ndarray:

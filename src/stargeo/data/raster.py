@@ -9,7 +9,7 @@ import numpy as np
 from stargeo.data.dataset import Classes, SceneData
 from stargeo.data.labels import check_size, label_scene, read_label_raster
 from stargeo.data.nodata import blank_out
-from stargeo.data.raster_files import RasterScene, open_raster, rescale
+from stargeo.data.raster_files import RasterScene, files_behind, open_raster, rescale
 from stargeo.data.samples import Task
 from stargeo.data.splits import Role
 from stargeo.data.table_files import EXCEL, PARQUET, VECTOR, companions
@@ -41,9 +41,12 @@ def load(
         from stargeo.data.vector_labels import label_by_shapes  # geopandas is slow to import
 
         data = label_by_shapes(scene, label_path, task, target, label_nodata, layer and str(layer))
+        label_files = companions(label_path)
     else:
         data = _label_by_raster(scene, label_path, task, label_nodata)
-    data.name, data.files = paths[0].name, [*paths, *companions(label_path)]
+        label_files = files_behind(label_path)
+    data.name = paths[0].name
+    data.files = [*(file for path in paths for file in files_behind(path)), *label_files]
     for name in split_columns:
         if name not in data.columns and Path(name).is_file():
             data.columns[name] = _split_values(read_label_raster(Path(name), scene.grid), data)

@@ -139,6 +139,13 @@ def open_raster(path: Path) -> DatasetReader:
     return file
 
 
+def files_behind(path: Path) -> list[Path]:
+    """Return the raster's own path and, for a VRT, those of the files that hold its pixels."""
+    with open_raster(path) as file:
+        sources = [Path(name) for name in file.files[1:]] if file.driver == "VRT" else []
+    return [path, *filter(Path.is_file, sources)]
+
+
 def grid_of(file: DatasetReader) -> PixelGrid:
     """Return where the file's pixels lie."""
     grid = PixelGrid(file.height, file.width, file.transform, file.crs or None)
@@ -169,6 +176,11 @@ def on_grid(file: DatasetReader, grid: PixelGrid) -> DatasetReader | WarpedVRT:
             f"{file.name} is not on the imagery's grid, and one of them has no CRS to align it "
             "by: give both a CRS, or resample it to the imagery"
         )
+    if len(set(map(str, file.nodatavals))) > 1:  # The first band's would be applied to all.
+        raise StargeoError(
+            f"{file.name} is not on the imagery's grid, and its bands differ in their nodata "
+            "value: list the bands' own files, or resample it to the imagery"
+        )
     plane = 'LOCAL_CS["plane",UNIT["metre",1]]'
     return WarpedVRT(
         file,
@@ -193,11 +205,12 @@ def read_values(
     """Return (bands, rows, columns) as floats, with NaN where the file has no data."""
     with _reading(file):
         values = file.read(bands, window=window, out_dtype=dtype)
-        flags = file.mask_flag_enums[bands[0] - 1]
-        if MaskFlags.nodata in flags:  # Comparing is several times quicker than GDAL's mask.
-            blank_out(values, file.nodata)
-        elif MaskFlags.all_valid not in flags:
-            values[file.read_masks(bands, window=window) == 0] = np.nan
+        flags, codes = file.mask_flag_enums, file.nodatavals  # In a VRT, each band has its own.
+        for layer, band in zip(values, bands, strict=True):
+            if MaskFlags.nodata in flags[band - 1]:  # Comparing is quicker than GDAL's mask.
+                blank_out(layer, codes[band - 1])
+            elif MaskFlags.all_valid not in flags[band - 1]:
+                layer[file.read_masks(band, window=window) == 0] = np.nan
     if file.dtypes[0].startswith("float"):
         values[np.abs(values) >= HUGE] = np.nan
     return values

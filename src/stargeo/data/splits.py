@@ -48,12 +48,14 @@ def group(
     data: Dataset, column: str, val: float, test: float, keep: float, seed: int
 ) -> np.ndarray:
     """Draw whole groups, such as fields or sites."""
-    ids = data.column(column)
-    groups, _ = pd.factorize(ids, sort=True)
-    if (groups < 0).any():
+    spellings, ids = pd.factorize(data.column(column), sort=True)
+    if (spellings < 0).any():
         raise StargeoError(
-            f"split.column {column} is empty in {(groups < 0).sum():,} labelled rows"
+            f"split.column {column} is empty in {(spellings < 0).sum():,} labelled rows"
         )
+    # A stray space must not put one site on both sides of the split.
+    trimmed = np.array([each.strip() if isinstance(each, str) else each for each in ids], object)
+    groups = pd.factorize(trimmed, sort=True)[0][spellings]
     return thinned(deal_groups(groups, val, test, seed, f"groups in {column}"), keep, seed)
 
 
