@@ -96,3 +96,22 @@ def test_a_carried_model_cannot_be_tested_where_it_first_trained(tmp_path):
     there = stargeo.run(*words, f"transfer.to={{path:{tmp_path}/b.csv}}", folder=tmp_path / "there")
     with pytest.raises(StargeoError, match="would now test it"):
         stargeo.run(*words, f"transfer.run={there.folder}", folder=tmp_path / "back")
+
+
+def test_a_table_is_not_matched_to_unnamed_bands_by_position(tmp_path):
+    """A table's features are in alphabetical order, which is not that of the bands."""
+    red, nir = np.random.default_rng(0).random((2, 10, 15), np.float32)
+    table = survey()[["x", "y"]].assign(red=red.ravel(), nir=nir.ravel(), value=(nir - red).ravel())
+    table.to_csv(tmp_path / "a.csv", index=False)
+    image = write_raster(tmp_path / "image.tif", np.stack([red, nir]))
+    labels = write_raster(tmp_path / "labels.tif", nir - red)
+    sources = [
+        {"dataset": "table", "path": tmp_path / "a.csv", "target": "value"},
+        {"dataset": "raster", "features": image, "labels": labels, "task": "regression"},
+    ]
+    for a, b in (sources, sources[::-1]):
+        words = [f"dataset.{key}={value}" for key, value in a.items() if key != "dataset"]
+        to = ",".join(f"{key}:{value}" for key, value in b.items())
+        words = [f"dataset={a['dataset']}", *words, "transfer=region", f"transfer.to={{{to}}}"]
+        with pytest.raises(StargeoError, match="the same features, under the same names"):
+            stargeo.run(*words, *quick("base"), folder=tmp_path / "run")

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 
 from stargeo.data.layout import fold
 from stargeo.data.nodata import HUGE, blank_out
-from stargeo.data.scene import TILE, PixelGrid, Scene
+from stargeo.data.scene import TILE, PixelGrid, Scene, numbered_bands
 from stargeo.errors import StargeoError
 
 MOST_VALUES_PER_PIXEL = 5_000
@@ -47,7 +47,7 @@ class RasterScene(Scene):
         self.band_names = _band_names(names, n_values // self.n_steps)
         if n_values == len(files):  # A file of one band is known by its own name.
             names = [name or path.stem for name, path in zip(names, paths, strict=True)]
-        self._layer_names = names if all(names) else _numbered(n_values)
+        self._layer_names = names if all(names) else numbered_bands(n_values)
         # A file stored in strips is decoded a full row of windows at a time.
         self.cache_bytes = sum(
             max(TILE, file.block_shapes[0][0]) * max(TILE, file.block_shapes[0][1]) * 2 * len(bands)
@@ -67,7 +67,7 @@ class RasterScene(Scene):
         `columns` are those of a table that trained the run. Their order is not the user's, so
         then every band needs a name.
         """
-        if columns is None and _numbered(len(names)) in (names, self.band_names):
+        if columns is None and numbered_bands(len(names)) in (names, self.band_names):
             return
         if columns and (order := _order_of(columns, self._layer_names)):
             self._order = order
@@ -259,7 +259,7 @@ def _band_names(descriptions: list[str | None], n_bands: int) -> list[str]:
         if descriptions != first * (len(descriptions) // n_bands):
             raise StargeoError("the dates name their bands in different orders: stack them alike")
         return [str(name) for name in first]
-    return _numbered(n_bands)
+    return numbered_bands(n_bands)
 
 
 def _order_of(wanted: list[str], own: list[str]) -> list[int] | None:
@@ -267,7 +267,3 @@ def _order_of(wanted: list[str], own: list[str]) -> list[int] | None:
     wanted, own = [fold(name) for name in wanted], [fold(name) for name in own]
     same = sorted(own) == sorted(wanted) and len(set(own)) == len(own)
     return [own.index(name) for name in wanted] if same else None
-
-
-def _numbered(n_bands: int) -> list[str]:
-    return [f"band_{number + 1}" for number in range(n_bands)]

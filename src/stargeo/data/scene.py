@@ -65,3 +65,8 @@ class Scene(ABC):
 
         Several threads may call this at once.
         """
+
+
+def numbered_bands(count: int) -> list[str]:
+    """Return the names of bands that have none of their own."""
+    return [f"band_{number + 1}" for number in range(count)]

@@ -9,7 +9,7 @@ from rasterio.windows import Window
 from stargeo.data.dataset import Classes, Dataset, SceneData, TableData
 from stargeo.data.layout import fold, listed
 from stargeo.data.new_table import read_for_prediction
-from stargeo.data.scene import Scene
+from stargeo.data.scene import Scene, numbered_bands
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 
@@ -50,7 +50,7 @@ def _with_features(data: Dataset, model: FittedModel) -> Dataset:
             raise StargeoError(f"{data.name}: {error}") from None
         return replace(data, features=features, layout=layout)
 
-    order = _band_order(data, model.schema.bands, n_steps)
+    order = _band_order(data, model.schema, n_steps)
     if isinstance(data, SceneData):
         if model.preprocessor.categories:
             raise StargeoError("the model uses text columns, which a raster cannot hold")
@@ -65,17 +65,27 @@ def _with_features(data: Dataset, model: FittedModel) -> Dataset:
     )
 
 
-def _band_order(data: Dataset, needed: list[str], n_steps: int) -> list[int]:
+def _band_order(data: Dataset, schema: Schema, n_steps: int) -> list[int]:
     """Return where each needed band is among B's. Bands without names go by position."""
+    needed = schema.bands
     own, wanted = list(map(fold, data.bands)), list(map(fold, needed))
-    unnamed = [f"band{number + 1}" for number in range(len(needed))]
+    unnamed = list(map(fold, numbered_bands(len(needed))))
     if data.n_steps == n_steps and set(wanted) <= set(own) and wanted != unnamed:
         return [own.index(name) for name in wanted]
-    if data.n_steps == n_steps and len(own) == len(wanted) and unnamed in (own, wanted):
+    # A table's features are sorted by name, so their positions say nothing.
+    sides = (own, isinstance(data, TableData)), (wanted, schema.layout is not None)
+    in_order = all(names == unnamed or not is_table for names, is_table in sides)
+    if (
+        data.n_steps == n_steps
+        and len(own) == len(wanted)
+        and unnamed in (own, wanted)
+        and in_order
+    ):
         return list(range(len(own)))
     raise StargeoError(
         f"{data.name} has {data.n_steps} step(s) of {listed(data.bands, 12)}, and the model "
-        f"needs {n_steps} of {listed(needed, 12)}: give both regions the same features"
+        f"needs {n_steps} of {listed(needed, 12)}: give both regions the same features, under "
+        "the same names"
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
-from stargeo.data.scene import PixelGrid, Scene
+from stargeo.data.scene import PixelGrid, Scene, numbered_bands
 from stargeo.errors import StargeoError
 
 
@@ -24,7 +24,7 @@ class ArrayScene(Scene):
                 "bands)" + (f", with {steps} equal steps" if steps else "")
             )
         self.grid = PixelGrid(shape[0], shape[1], Affine.identity(), None)
-        self.band_names = [f"band_{number + 1}" for number in range(n_values // self.n_steps)]
+        self.band_names = numbered_bands(n_values // self.n_steps)
 
     def read(self, window: Window) -> np.ndarray:
         values = np.array(self.array[window.toslices()], np.float32, order="C")
