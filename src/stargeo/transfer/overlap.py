@@ -26,7 +26,8 @@ def require_distinct(keys_a: Config, a: Dataset, keys_b: Config, b: Dataset) -> 
 
 def require_unseen(run: Path, keys_a: Config, keys_b: Config, b: Dataset, half: str | None) -> None:
     """Refuse a run on B's very data set, unless it kept all of B's labels for testing."""
-    record = read_json(run / "run.json")
+    path = run / "run.json"  # A model can be shared without it.
+    record = read_json(path) if path.exists() else {"inputs": {}, "config": {}}
     if not _has_same_labels(keys_a, record["inputs"].values(), keys_b, b):
         return
     earlier = record["config"].get("transfer")
