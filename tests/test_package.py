@@ -12,7 +12,7 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "stargeo"
 # A layer may import itself, the layers below it, and the small modules in COMMON.
-LAYERS = [{"methods"}, {"partition", "gp", "training"}, {"models"}]
+LAYERS = [{"methods"}, {"partition", "gp", "estimators", "training"}, {"models"}]
 COMMON = ("stargeo.errors", "stargeo.space", "stargeo.compiled", "stargeo.data.samples")
 
 

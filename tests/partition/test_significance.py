@@ -4,7 +4,7 @@ from scipy.stats import ttest_rel
 
 from stargeo.data.sim_regions import smooth_field
 from stargeo.partition.blocks import halvings
-from stargeo.partition.significance import block_test, effect_size, paired_test, spatial_blocks
+from stargeo.partition.significance import block_test, blocks_by_side, effect_size, paired_test
 
 
 def test_paired_test_is_scipys():
@@ -21,7 +21,7 @@ def test_effect_size():
 def test_blocks_keep_their_level_where_the_paired_test_does_not():
     random = np.random.default_rng(1)
     points = random.random((1500, 2))
-    blocks = spatial_blocks(points, points[:, 0] > 0.3)
+    blocks = blocks_by_side(points, points[:, 0] > 0.3)
     gains = [smooth_field(*points.T, 0.025, random) for _ in range(100)]
     assert np.mean([paired_test(gain).p < 0.05 for gain in gains]) > 0.18
     assert np.mean([block_test(gain, blocks).p < 0.05 for gain in gains]) <= 0.12
@@ -32,7 +32,7 @@ def test_a_small_region_can_pass():
     points = random.random((4000, 2))
     inside = np.hypot(*(points - 0.5).T) < 0.1
     gains = inside * random.exponential(size=4000) + random.normal(0, 0.05, 4000)
-    assert block_test(gains, spatial_blocks(points, inside)).p < 1e-4
+    assert block_test(gains, blocks_by_side(points, inside)).p < 1e-4
 
 
 def test_halvings_are_even_and_keep_a_site_together():

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from stargeo.methods.forest import Forest
+from stargeo.estimators.forest import Forest
 
 
 @pytest.mark.parametrize(("n_outputs", "least_rows"), [(1, 5), (4, 5), (4, 100), (1, 5000)])

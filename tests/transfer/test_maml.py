@@ -9,9 +9,9 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import stargeo
 from stargeo.data.table import from_frame
-from stargeo.methods.meta_learning import Learner
 from stargeo.models import networks
 from stargeo.models.building import seeded
+from stargeo.training.meta_learning import Learner
 
 SMALL = ["model.depth=2", "model.width=16"]
 

@@ -23,7 +23,7 @@ PRIOR_SD = 0.3  # of a blending weight, and of a slope of the log error size
 COVERAGE = 0.95
 
 
-def spatial_blocks(points: np.ndarray) -> np.ndarray:
+def equal_blocks(points: np.ndarray) -> np.ndarray:
     """Number the points by compact blocks of equal count."""
     blocks = np.zeros(len(points), np.int64)
     if len(points):

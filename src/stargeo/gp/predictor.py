@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from stargeo.gp.calibration import Trust, Widening, blend_weight, spatial_blocks
+from stargeo.gp.calibration import Trust, Widening, blend_weight, equal_blocks
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.kriging import Kriged, Sites
 
@@ -57,7 +57,7 @@ class Predictor:
         kriged = sites.krige(covariance, points[n_train:], count)
         if n_train < len(points):
             sites = Sites.from_rows(points, residuals)
-        blocks, variance = spatial_blocks(points[n_train:]), kriged.variance
+        blocks, variance = equal_blocks(points[n_train:]), kriged.variance
         target, means = target[n_train:], means[n_train:]
         errors = target - means[:, 1]
 

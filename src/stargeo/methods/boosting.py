@@ -8,7 +8,7 @@ import numpy as np
 
 from stargeo.compiled import n_threads
 from stargeo.data.samples import Samples
-from stargeo.methods.forest import Forest
+from stargeo.estimators.forest import Forest
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.training import History
 

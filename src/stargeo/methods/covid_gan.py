@@ -4,7 +4,6 @@ import copy
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,9 +15,9 @@ from tqdm import tqdm
 
 from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError, suggest
+from stargeo.estimators.least_squares import design
 from stargeo.methods.interface import Method, Prediction, State
-from stargeo.methods.ridge import design
-from stargeo.models.building import load_weights, seeded, weights_of
+from stargeo.models.building import load_weights, seeded, torch_threads, weights_of
 from stargeo.models.grid_gan import NOISE, Discriminator, Generator, paint
 from stargeo.training import History
 
@@ -91,7 +90,8 @@ class CovidGan(Method):
         self.spread = np.maximum(np.quantile(np.abs(columns - self.centre), 0.75, axis=0), 0.05)
         shortened = np.arcsinh((columns[:, -1] - self.centre[-1]) / self.spread[-1])
         self.limits = [float(shortened.min() - 1), float(shortened.max() + 1)]
-        with _one_thread(), seeded(self.setup.seed):
+        # A GAN amplifies rounding.
+        with torch_threads(1), seeded(self.setup.seed):
             self.background = paint(*self._inputs(train), self.grid.shape)
             self._train(train, val, torch.tensor(shortened, dtype=torch.float32).to(self.device))
 
@@ -147,7 +147,7 @@ class CovidGan(Method):
 
     def predict(self, samples: Samples) -> Prediction:
         values = np.zeros(len(samples))
-        with _one_thread(), torch.no_grad():
+        with torch_threads(1), torch.no_grad():
             described = self.generator.describe_cells(self.background)
             for start in range(0, len(samples), ROWS_AT_ONCE):
                 part = slice(start, start + ROWS_AT_ONCE)
@@ -211,14 +211,3 @@ def _batches(train: Samples, random: np.random.Generator) -> Iterator[np.ndarray
         for period in random.permutation(len(periods)):
             rows = periods[period]
             yield random.choice(rows, min(len(rows), ROWS_PER_STEP), replace=False)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """A GAN amplifies rounding, and how sums round depends on the number of threads."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -10,7 +10,7 @@ from stargeo.errors import StargeoError
 from stargeo.gp.neighbours import Tree
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import load_weights, weights_of
-from stargeo.training import Job, forward, train_networks
+from stargeo.training import Job, train_networks
 
 COARSEST = 16  # knots; each further resolution has four times as many
 SUPPORT = 2.5  # a basis function's radius, in knot spacings
@@ -51,7 +51,7 @@ class DeepKriging(Method):
         step = CELLS_AT_ONCE // (self.setup.n_steps * (1 + sum(map(len, self.knots)))) + 1
         parts = (samples.take(slice(at, at + step)) for at in range(0, len(samples) or 1, step))
         features = (self._with_bases(part).features for part in parts)
-        outputs = [forward(self.network, each, self.setup.training) for each in features]
+        outputs = [self.setup.forward(self.network, each) for each in features]
         return Prediction(np.concatenate(outputs))
 
     def state(self) -> State:

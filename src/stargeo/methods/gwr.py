@@ -7,9 +7,10 @@ import numpy as np
 
 from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
+from stargeo.estimators.least_squares import design, moments, ridge_path
+from stargeo.estimators.local_fits import Fits, LocalFits
 from stargeo.methods.interface import Method, Prediction, State
-from stargeo.methods.local_fits import Fits, LocalFits
-from stargeo.methods.ridge import design, in_user_units, moments, ridge_path
+from stargeo.methods.ridge import in_user_units
 
 MOST_FEATURES = 100
 MOST_PRODUCTS = 1_000_000_000  # rows x pairs of features, held as float64

@@ -132,7 +132,9 @@ class Method(ABC):
 
     def adapt(self, train: Samples, val: Samples) -> None:
         """Move a fitted method to another region, given a few of its labels, or none."""
-        raise StargeoError(f"{self.label} cannot be carried to another region: use base or star_m")
+        raise StargeoError(
+            f"{self.label} cannot be carried to another region: use base, star_m or maml"
+        )
 
     def settings(self) -> dict[str, Any]:
         """Return the values of the method's config keys."""

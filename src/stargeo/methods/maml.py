@@ -14,9 +14,9 @@ from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
 from stargeo.methods.base import Base
 from stargeo.methods.interface import Method, Prediction, State
-from stargeo.methods.meta_learning import Batch, Learner
 from stargeo.methods.zones import Zones
 from stargeo.training import History
+from stargeo.training.meta_learning import Batch, Learner
 
 INNER_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # tried when none is set
 USUAL_META_STEPS, MOST_META_STEPS = 200, 5000

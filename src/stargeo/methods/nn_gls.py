@@ -11,7 +11,7 @@ from stargeo.data.samples import Samples
 from stargeo.methods.interface import State
 from stargeo.methods.residual_kriging import ResidualKriging
 from stargeo.models.building import load_weights, weights_of
-from stargeo.training import History, Job, TrainingSettings, forward, train_networks
+from stargeo.training import History, Job, TrainingSettings, train_networks
 
 # A restart is kept unless it loses by this much: new networks differ, so they average better.
 CLEAR_GAIN = 0.02
@@ -59,7 +59,7 @@ class NnGls(ResidualKriging):
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
         if not self.networks:
             return super().means(samples)
-        outputs = [forward(each, samples.features, self.setup.training) for each in self.networks]
+        outputs = [self.setup.forward(each, samples.features) for each in self.networks]
         return np.mean(outputs, axis=0)[:, 0], self.plain(samples)
 
     def state(self) -> State:

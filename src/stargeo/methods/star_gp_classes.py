@@ -10,7 +10,7 @@ from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.star_h import StarH
 from stargeo.partition.blocks import halvings
-from stargeo.partition.significance import block_test, spatial_blocks
+from stargeo.partition.significance import block_test, blocks_by_side
 from stargeo.partition.tree import Attempt, Tree
 
 FIELD_ALPHA = 0.1  # Lenient: a needless field has weights near 0, and so costs little.
@@ -38,7 +38,7 @@ class StarGpClasses(TreeSettings, Method):
             field = self.field
             self._use_tree(False)
             self.field, unsplit = self._fit_field(train, checks)
-            test = block_test(unsplit - losses, spatial_blocks(self._points(checks), side))
+            test = block_test(unsplit - losses, blocks_by_side(self._points(checks), side))
             if test.p < self.alpha:
                 self._use_tree(True)
                 self.field = field
@@ -87,7 +87,7 @@ class StarGpClasses(TreeSettings, Method):
         if min(folds.sum(), (~folds).sum()) < 5:
             return None, plain
         field, losses = ClassField.around(self._rows(train)).fit(rows, folds)
-        test = block_test(plain - losses, spatial_blocks(rows.points, np.ones(len(plain), bool)))
+        test = block_test(plain - losses, blocks_by_side(rows.points, np.ones(len(plain), bool)))
         return (field, losses) if test.p < FIELD_ALPHA else (None, plain)
 
     def _rows(self, samples: Samples) -> Rows:

@@ -11,7 +11,6 @@ from torch import nn
 from stargeo.data.samples import Samples
 from stargeo.methods.interface import Setup, State
 from stargeo.models.building import load_weights, weights_of
-from stargeo.training import forward
 
 MOST_CLUSTERED = 20_000  # rows; more would not move the centres
 NUDGE = np.array([1e-9, 3e-9])  # of the extent
@@ -53,7 +52,7 @@ class Zones:
         for zone, rows in enumerate(self.rows(samples)):
             if len(rows):
                 network = self.networks.get(zone, default)
-                outputs[rows] = forward(network, samples.features, self.setup.training, rows)
+                outputs[rows] = self.setup.forward(network, samples.features, rows)
         return outputs
 
     def state(self) -> State:

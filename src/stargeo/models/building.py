@@ -16,6 +16,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Set torch's number of threads inside the block. How its sums round depends on it."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
     """Return a copy of the network's weights and buffers."""
     return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}

@@ -6,6 +6,8 @@ Inputs are (samples, features), or (samples, steps, features) for a time series.
 import torch
 from torch import Tensor, nn
 
+from stargeo.models.building import torch_threads
+
 
 class Dense(nn.Linear):
     """x W' + b, then ReLU unless it is an output layer. On a series it acts on each step."""
@@ -16,10 +18,8 @@ class Dense(nn.Linear):
 
     def reset_parameters(self) -> None:
         # Narrow, deep ReLU stacks lose units for good under the usual initialisation.
-        n_threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # The factorisation rounds differently on more.
-        nn.init.orthogonal_(self.weight, gain=2**0.5 if self.relu else 0.5)
-        torch.set_num_threads(n_threads)
+        with torch_threads(1):
+            nn.init.orthogonal_(self.weight, gain=2**0.5 if self.relu else 0.5)
         nn.init.constant_(self.bias, 0.1 if self.relu else 0.0)
 
     def forward(self, inputs: Tensor) -> Tensor:

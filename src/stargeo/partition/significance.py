@@ -24,7 +24,7 @@ def paired_test(gains: np.ndarray) -> TTest:
     return _stratified_test([gains])
 
 
-def spatial_blocks(points: np.ndarray, side: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def blocks_by_side(points: np.ndarray, side: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return, for each side of a split that has rows, those rows and the block of each."""
     sides = [rows for rows in (np.flatnonzero(side), np.flatnonzero(~side)) if len(rows)]
     blocks = (halvings(points[rows], HALVINGS_PER_SIDE) for rows in sides)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stargeo.models.building import torch_threads
 from stargeo.training.jobs import Examples, Job
 from stargeo.training.kernels.descent import EPSILON, MOMENTUM, RECENCY, SQUARE_MOMENTUM
 from stargeo.training.losses import Mixture
@@ -127,14 +128,11 @@ def repeatable(seed: int, step_cost: int, device: str) -> Iterator[None]:
 
     Torch's sums depend on its number of threads, so steps that gain little from more get one.
     """
-    n_threads = torch.get_num_threads()
+    n_threads = 1 if step_cost < LEAST_THREADED_STEP else torch.get_num_threads()
     with torch.random.fork_rng(devices=[] if device == "cpu" else [torch.device(device)]):
         torch.manual_seed(seed)
-        torch.set_num_threads(1 if step_cost < LEAST_THREADED_STEP else n_threads)
-        try:
+        with torch_threads(n_threads):
             yield
-        finally:
-            torch.set_num_threads(n_threads)
 
 
 @torch.no_grad()

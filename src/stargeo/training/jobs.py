@@ -27,9 +27,7 @@ class Examples:
 
     features: np.ndarray  # float32, (all rows, features) or (all rows, steps, features)
     loss: Loss
-    rows: (
-        np.ndarray
-    )  # int64; for `Gls`, training is quickest if consecutive ones lie close together
+    rows: np.ndarray  # int64; `Gls` is quickest if consecutive ones lie close together
 
     def arrays_differ_from(self, other: "Examples") -> bool:
         return self.features is not other.features or self.loss is not other.loss

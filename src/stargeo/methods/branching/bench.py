@@ -9,7 +9,7 @@ from torch import nn
 from stargeo.methods.branching.rows import Evidence, Rows
 from stargeo.methods.interface import Setup
 from stargeo.models.branches import fork, frozen, is_chain, layers_of
-from stargeo.training import Examples, Job, forward, train_networks
+from stargeo.training import Examples, Job, train_networks
 
 MOST_TRUNK_BYTES = 2 << 30
 
@@ -45,7 +45,7 @@ class Bench:
         """Return a branch's outputs for some of `rows`."""
         if not len(rows):
             return np.zeros((0, self.setup.n_outputs), np.float32)
-        return forward(self._own(branch), rows.features, self.setup.training, rows.index)
+        return self.setup.forward(self._own(branch), rows.features, rows.index)
 
     def losses(self, branch: nn.Module, rows: Rows) -> np.ndarray:
         """Return each row's loss under a branch."""
@@ -62,11 +62,11 @@ class Bench:
 
     def _through_trunk(self, rows: Rows) -> Rows:
         trunk = nn.Sequential(*layers_of(self.network)[: self._cut])
-        one = forward(trunk, rows.features[:1], self.setup.training)
+        one = self.setup.forward(trunk, rows.features[:1])
         rows = rows.at_most(MOST_TRUNK_BYTES // one.nbytes)
         if not len(rows):
             return rows.with_features(one[:0])
-        return rows.with_features(forward(trunk, rows.features, self.setup.training, rows.index))
+        return rows.with_features(self.setup.forward(trunk, rows.features, rows.index))
 
 
 def row_losses(outputs: np.ndarray, target: np.ndarray) -> np.ndarray:

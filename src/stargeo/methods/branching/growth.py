@@ -16,7 +16,7 @@ from stargeo.methods.interface import Setup
 from stargeo.models.branches import shared_layers
 from stargeo.partition.borders import Area
 from stargeo.partition.cells import Cells, Grid, Polygons
-from stargeo.partition.significance import block_test, effect_size, paired_test, spatial_blocks
+from stargeo.partition.significance import block_test, blocks_by_side, effect_size, paired_test
 from stargeo.partition.tree import Attempt, Tree
 
 ACCEPTED = "accepted"
@@ -133,7 +133,7 @@ class Grower:
         else:
             # Two runs of training differ by luck, and with many rows a test would notice.
             # So the pair must beat every single network at hand, either child included.
-            blocks = spatial_blocks(self.setup.space.planar(judge.coords[judge.index]), side)
+            blocks = blocks_by_side(self.setup.space.planar(judge.coords[judge.index]), side)
             tests = (block_test(one - split, blocks) for one in (unsplit, before, first, second))
             test = max(tests, key=lambda test: test.p)
         means = [float(loss.mean(dtype=np.float64)) for loss in (before, unsplit, split)]
