@@ -1,4 +1,4 @@
-"""The overrides that read each public data set of data/README.md."""
+"""The overrides that read the public data sets of data/README.md."""
 
 from pathlib import Path
 

@@ -14,16 +14,17 @@ from sklearn.metrics import f1_score
 from torch import nn
 
 import stargeo
+from scripts import public_data
 from scripts.benchmark.harness import table
+from scripts.held_out import tested_samples
+from scripts.public_data import PAPER_SIZE
 from stargeo import targets
 from stargeo.compiled import n_threads
 from stargeo.data.samples import Samples
-from stargeo.data.splits import Role
 from stargeo.methods.interface import Setup
 from stargeo.training import Job, train_networks
-from stargeo.trial import labelled, load_dataset, prepare, read_features
+from stargeo.trial import load_dataset, prepare
 
-PAPER_SIZE = ["model.depth=7", "model.width=10"]
 TORCH_BATCHES = 256, 1024, 4096, 16384
 PROBE_SECONDS = 0.2
 F1_BATCH = 512  # The fastest batch takes too few steps to learn as well.
@@ -69,9 +70,7 @@ def run(data: Path | None) -> str:
 def cases(data: Path | None) -> Iterator[tuple[str, list[str]]]:
     for size in PAPER_SIZE, []:
         if data:
-            files = [f"dataset.features='{data}/landsat_cdl/image.tif'"]
-            files += [f"dataset.labels='{data}/landsat_cdl/labels.tif'"]
-            landsat = ["dataset=raster", "dataset.task=classification", *files]
+            landsat = public_data.landsat(data)
             yield "landsat_cdl", [*landsat, "split=random", "split.test=0.6", "model=dnn", *size]
         for model in "dnn", "lstm", "lstm_attention":
             yield "sim_crops (simulated)", ["dataset=sim_crops", f"model={model}", *size]
@@ -81,8 +80,7 @@ def load(overrides: list[str]) -> Problem:
     config = stargeo.compose("method=base", "device=cpu", *overrides)
     data = load_dataset(config)
     trial = prepare(config, data, targets.call(config["split"], data))
-    [raw] = read_features(data, trial.roles, [Role.TEST])
-    test = labelled(trial.model, data, raw, trial.rows(Role.TEST))
+    test = tested_samples(trial)
     model = config["model"]
     name = f"`{model['_target_'].rpartition('.')[2]}` {model['depth']} x {model['width']}"
     return Problem(name, trial.model.method.setup, trial.train, trial.val, test)

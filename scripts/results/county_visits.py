@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 import stargeo
+from scripts.held_out import tested_samples
 from stargeo.cli.faults import one_line_faults
-from stargeo.data.splits import Role
 from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, labelled, load_and_fit, load_dataset, read_features
+from stargeo.trial import Log, load_and_fit, load_dataset
 
 METHODS = [
     *("ridge", "gwr", "covid_gan", "boosting", "base", "svann", "maml", "star_h", "star_m"),
@@ -37,9 +37,7 @@ def table(folder: Path, methods: list[str]) -> str:
         for seed in SEEDS:
             config = stargeo.compose(*words, f"method={method}", f"seed={seed}")
             trial = load_and_fit(config, Log(), data)
-            [raw] = read_features(data, trial.roles, [Role.TEST])
-            samples = labelled(trial.model, data, raw, trial.rows(Role.TEST))
-            predictions.append(trial.model.predict(samples).prediction)
+            predictions.append(trial.model.predict(tested_samples(trial)).prediction)
         lines.append(_line(method, predictions, truth))
     return markdown(pd.DataFrame(lines))
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 import stargeo
 from scripts import public_data
+from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 from stargeo.data.splits import Role
 from stargeo.reporting.metrics import classification_scores, confusion, regression_scores
 from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, labelled, load_and_fit, read_features
+from stargeo.trial import Log, load_and_fit
 
 SEEDS = (1, 2, 3)
 SHOWN = ("f1_weighted", "f1_macro", "rmse", "coverage_95")
@@ -49,9 +50,8 @@ def scores(words: list[str], seed: int) -> dict[str, dict[str, float]]:
     """Return each stage's test scores. This is `star-run` without the maps and files."""
     trial = load_and_fit(stargeo.compose(*words, f"seed={seed}"), Log())
     data, model = trial.data, trial.model
-    [raw] = read_features(data, trial.roles, [Role.TEST])
-    rows = trial.rows(Role.TEST)
-    samples, truth = labelled(model, data, raw, rows), data.target[rows]
+    samples = tested_samples(trial)
+    truth = data.target[trial.rows(Role.TEST)]
     found = {}
     for stage in model.method.stages():
         answer = model.predict(samples, stage)

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 import stargeo
+from scripts import public_data
+from scripts.held_out import tested_samples
+from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 from stargeo.cli.faults import one_line_faults
-from stargeo.data.splits import Role
 from stargeo.methods.base import Base
 from stargeo.reporting.metrics import Scores, classification_scores, confusion
 from stargeo.reporting.table_text import markdown
-from stargeo.trial import Trial, labelled, load_dataset, read_features
+from stargeo.trial import Trial, load_dataset
 
 SHARES = (0.0, 0.001, 0.01)  # With 0 first, that run holds the west's model as it was trained.
 SEEDS = (0, 1, 2)
@@ -26,11 +28,8 @@ CONTROL = "Control"  # With no labels, the best single branch; else a new networ
 
 def scores(data: Path, paper: bool) -> pd.DataFrame:
     """Return the F1 in the east of each seed, share and stage."""
-    scene = data / "landsat_cdl"
-    common = ["dataset=raster", f"dataset.features={scene}/image.tif"]
-    common += [f"dataset.labels={scene}/labels.tif", "split.val=0.2", "split.test=0.6"]
-    common += ["transfer=region", "transfer.half=east"]
-    common += ["model.depth=7", "model.width=10"] if paper else []
+    common = [*public_data.landsat(data), *PAPER_SPLIT, "transfer=region", "transfer.half=east"]
+    common += PAPER_SIZE if paper else []
     methods = {"star_m": ["method.search=paper"] if paper else [], "maml": []}
     pixels = load_dataset(stargeo.compose(*common))
     rows = {}
@@ -54,8 +53,7 @@ def scores(data: Path, paper: bool) -> pd.DataFrame:
 def controls(trial: Trial) -> dict[str, Scores]:
     """Score what STAR-M has to work with: its frozen branches, and the east's labels alone."""
     method, setup = trial.model.method, trial.model.method.setup
-    [raw] = read_features(trial.data, trial.roles, [Role.TEST])
-    test = labelled(trial.model, trial.data, raw, trial.rows(Role.TEST))
+    test = tested_samples(trial)
 
     def score(predicted: np.ndarray) -> Scores:
         return classification_scores(confusion(test.target, predicted, setup.n_outputs))

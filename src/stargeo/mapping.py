@@ -1,15 +1,11 @@
 """Predicting a scene window by window, into GeoTIFFs on its own grid."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
-import rasterio
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
@@ -17,12 +13,11 @@ from stargeo.data.crs import reproject
 from stargeo.data.dataset import Classes
 from stargeo.data.preprocessing import has_data
 from stargeo.data.samples import Samples
-from stargeo.data.scene import TILE, PixelGrid, Scene
+from stargeo.data.scene import PixelGrid, Scene
 from stargeo.data.splits import Role
 from stargeo.fitted import Answer, FittedModel
-from stargeo.geotiff_check import written_whole
-from stargeo.reporting.colours import colours_of, region_classes
-from stargeo.reporting.table_text import printable
+from stargeo.reporting.colours import region_classes
+from stargeo.reporting.geotiff import create_geotiff
 
 # By layer name: (pixels,), or for a regression's prediction (bands, pixels).
 Layers = dict[str, np.ndarray]
@@ -103,43 +98,6 @@ class MapWriter(ExitStack):
         )
         file.update_tags(trained_on=schema.name, method=self.model.method.label)
         return file
-
-
-@contextmanager
-def create_geotiff(
-    path: Path,
-    grid: PixelGrid,
-    dtype: Any,
-    nodata: float,
-    band_names: list[str],
-    classes: Classes | None = None,
-) -> Iterator[DatasetWriter]:
-    """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
-    with written_whole(path):
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            file = rasterio.open(
-                path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
-                transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata,
-                tiled=True, blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1,
-                bigtiff="if_safer",
-            )  # fmt: skip
-        with file:
-            file.descriptions = band_names
-            if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
-                colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
-                file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
-                _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
-            yield file
-
-
-def _write_class_names(classes: Classes, path: Path) -> None:
-    """GeoTIFF has no place for class names. GDAL, and so QGIS, reads them from this sidecar."""
-    root = Element("PAMDataset")
-    listing = SubElement(SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
-    name_of = dict(zip(classes.codes, classes.names, strict=True))
-    for code in range(max(classes.codes) + 1):
-        SubElement(listing, "Category").text = printable(name_of.get(code, ""))
-    ElementTree(root).write(path, encoding="utf-8")
 
 
 def _code_type(classes: Classes) -> tuple[Any, int]:

@@ -35,6 +35,11 @@ class Outcome:
     shown_spacing: tuple[float, float] | None = None
     n_without_data: int = 0  # labelled pixels that hold no observation
 
+    @property
+    def scored_role(self) -> Role:
+        """The rows that tables and maps report on: test rows or, with none, validation rows."""
+        return Role.TEST if self.test else Role.VAL
+
     def answers(self, role: Role) -> dict[str, Answer]:
         """Return each stage's predictions for the validation or the test rows."""
         return self.test if role == Role.TEST else self.val

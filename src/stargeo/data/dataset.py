@@ -4,18 +4,17 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from stargeo.data.layout import TableLayout, find_column
 from stargeo.data.samples import Task
 from stargeo.data.scene import Scene
 from stargeo.errors import StargeoError, suggest
 from stargeo.space import Space
 
-if TYPE_CHECKING:
-    from stargeo.data.layout import TableLayout
+MOST_CLASSES = 1_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class TableData(Dataset):
     features: pd.DataFrame
     all_coords: np.ndarray  # for every row of `frame`, NaN where empty
     all_time: np.ndarray | None = None
-    layout: "TableLayout"
+    layout: TableLayout
 
     @property
     def n_steps(self) -> int:
@@ -87,7 +86,7 @@ class TableData(Dataset):
         return _step_names(list(self.features), self.n_steps)
 
     def column(self, name: str) -> np.ndarray:
-        return self.frame[self.layout.find(name, self.frame)].to_numpy()[self.rows]
+        return self.frame[find_column(name, self.frame)].to_numpy()[self.rows]
 
 
 @dataclass(kw_only=True)

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from stargeo.data.crs import space_of
-from stargeo.data.dataset import Classes, SceneData
+from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
 from stargeo.data.raster_files import on_grid, open_raster, read_values
 from stargeo.data.samples import Task
 from stargeo.data.scene import PixelGrid, Scene
 from stargeo.errors import StargeoError
 
 MOST_PIXELS = 500_000_000  # in a labelled scene; `star-predict` has no limit
-MOST_CLASSES = 1_000
 
 
 def check_size(grid: PixelGrid, name: str) -> None:

@@ -25,11 +25,6 @@ class TableLayout:
     decimal: str | None = None  # the decimal mark, if the user had to give it
     encoding: str = "utf-8"
 
-    @staticmethod
-    def find(name: str, frame: pd.DataFrame) -> str:
-        """Return the frame's column of that name, whatever its letter case."""
-        return find_column(name, frame)
-
 
 def fold(name: object) -> str:
     """Return a name without what differs between exports: case, spaces and underscores."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stargeo.data.dataset import Classes, SceneData
+from stargeo.data.dataset import SceneData
 from stargeo.data.labels import check_size, label_scene, read_label_raster
 from stargeo.data.nodata import blank_out
 from stargeo.data.raster_files import RasterScene, files_behind, open_raster, rescale
@@ -92,7 +92,7 @@ def _label_by_raster(scene: RasterScene, path: Path, task: Task, blank: float | 
     if data.classes and palette:
         colours = ["#{:02x}{:02x}{:02x}".format(*palette[code]) for code in data.classes.codes]
         if len(set(colours)) > len(colours) / 2:
-            data.classes = Classes(data.classes.names, data.classes.codes, colours)
+            data.classes = replace(data.classes, colours=colours)
     if undeclared and data.classes and 0 in data.classes.codes:
         data.notes["label 0"] = (
             "read as a class; if it means unlabelled, set dataset.label_nodata=0"

@@ -35,7 +35,7 @@ def load(
     names = [f"x{number + 1}" for number in range(N_FEATURES)]
     frame = pd.DataFrame(features, columns=names).assign(x=x, y=y, target=target)
     data = from_frame(
-        frame, name="sim_regions (simulated)", target="target", task=task, coords=["x", "y"],
+        frame, name="sim_regions", target="target", task=task, coords=["x", "y"],
         features=names, simulated=True,
     )  # fmt: skip
     data.true_region = region

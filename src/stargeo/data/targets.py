@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from stargeo.data.cells import NO_VALUE, Cells, is_whole, note_lookalikes
-from stargeo.data.dataset import Classes
+from stargeo.data.dataset import MOST_CLASSES, Classes
 from stargeo.data.layout import listed, natural
 from stargeo.data.samples import Task
 from stargeo.errors import StargeoError
 
-MOST_CLASSES = 1_000
 MOST_LIKELY_CODES = 255  # more distinct whole numbers than this are taken for amounts
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from rasterio.features import rasterize
 
-from stargeo.data.dataset import Classes, SceneData
-from stargeo.data.labels import MOST_CLASSES, label_scene
+from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
+from stargeo.data.labels import label_scene
 from stargeo.data.nodata import HUGE
 from stargeo.data.samples import Task
 from stargeo.data.scene import PixelGrid, Scene

@@ -25,7 +25,7 @@ def write(outcome: Outcome, folder: Path) -> None:
     if model.method.summary()["n_partitions"] < 2:
         return
     samples, spacing = _places(outcome)
-    chunks = (samples.take(slice(at, at + CHUNK)) for at in range(0, len(samples), CHUNK))
+    chunks = samples.chunks(CHUNK)
     weights = np.concatenate([moderated.weights(chunk).mean(axis=2) for chunk in chunks])
     shown = np.sort(np.argsort(-weights.std(axis=0), kind="stable")[:MOST_MAPS])
     low, high = np.quantile(weights, [0.005, 0.995])

@@ -60,6 +60,6 @@ def distance_verdict(distances: dict[str, Any] | None) -> str:
 
 
 def _length(value: float, unit: str) -> str:
-    if unit in ("m", "metre", "metres"):
+    if unit == "m":
         value, unit = (value / 1000, "km") if value >= 1000 else (value, "m")
     return f"{value:,.0f}\xa0{unit}" if value >= 100 else f"{value:.3g}\xa0{unit}"

@@ -15,7 +15,7 @@ from stargeo.fitted import Z_95, Answer
 from stargeo.outcome import Outcome
 from stargeo.reporting.metrics import confusion, normal_crps
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
-from stargeo.reporting.score_table import score_table
+from stargeo.reporting.score_table import main_columns, score_table
 from stargeo.reporting.table_text import cell_text
 
 MOST_CLASSES = 40  # in the confusion matrix
@@ -27,10 +27,9 @@ LEVELS = np.linspace(0, 1, 41)
 def write_diagnostics(outcome: Outcome, folder: Path) -> None:
     """Write diagnostics.json and, if any row tests, the sums of the errors in each block."""
     trial, data = outcome.trial, outcome.trial.data
-    role = Role.TEST if outcome.test else Role.VAL
+    role = outcome.scored_role
     rows, answer = trial.rows(role), list(outcome.answers(role).values())[-1]
-    table = score_table(outcome, role)
-    table = table[[name for name in table if not name.endswith((" precision", " recall"))]]
+    table = main_columns(score_table(outcome, role))
     val = trial.rows(Role.VAL)
     contents = {
         "scored_on": "test" if outcome.test else "validation",

@@ -144,7 +144,7 @@ def _add_scale(axes: Axes, space: Space, squeeze: float) -> None:
     quarter = np.ptp(axes.get_xlim()) * per_x / 4
     power = 10 ** np.floor(np.log10(quarter))
     length = max(step * power for step in (1, 2, 5) if step * power <= quarter * 1.001)
-    in_km = space.unit in ("m", "metre", "metres") and length >= 1000
+    in_km = space.unit == "m" and length >= 1000
     label = f"{length / 1000:g} km" if in_km else f"{length:g} {space.unit}"
     bar = AnchoredSizeBar(axes.transData, length / per_x, label, "lower left", pad=0.3, sep=3)
     bar.patch.set(alpha=0.85, linewidth=0)

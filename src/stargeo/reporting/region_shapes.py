@@ -14,11 +14,11 @@ from rasterio.crs import CRS
 from rasterio.features import shapes
 
 from stargeo.data.scene import PixelGrid
-from stargeo.mapping import create_geotiff
 from stargeo.outcome import Outcome
 from stargeo.partition.cells import Grid, Polygons
 from stargeo.partition.tree import Tree
 from stargeo.reporting.colours import region_classes
+from stargeo.reporting.geotiff import create_geotiff
 from stargeo.space import EARTH_RADIUS
 
 RASTER_SIDE = 512

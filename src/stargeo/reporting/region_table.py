@@ -6,7 +6,6 @@ from scipy.special import softmax
 from torch import nn
 
 from stargeo.data.samples import Samples
-from stargeo.data.splits import Role
 from stargeo.methods.interface import Setup
 from stargeo.methods.star_m import StarM
 from stargeo.outcome import Outcome
@@ -20,7 +19,7 @@ FEATURES_NAMED = 3
 def region_table(outcome: Outcome, tree: Tree) -> pd.DataFrame:
     """Return a row per region, scored on test rows or, with none, on validation rows."""
     trial, n_regions = outcome.trial, len(tree.leaves)
-    role = Role.TEST if outcome.test else Role.VAL
+    role = outcome.scored_role
     answers, truth = outcome.answers(role), trial.data.target[trial.rows(role)]
     # The moderator mixes all branches, so a region's own gain is that of the stage before it.
     base, *_, last = (answer for label, answer in answers.items() if label != StarM.label)

@@ -19,7 +19,7 @@ def write_result_maps(outcome: Outcome, folder: Path) -> None:
     chart = partial(Map, spacing=outcome.shown_spacing)
     known = np.flatnonzero(outcome.shown_rows >= 0)
     truth = data.target[outcome.shown_rows[known]]
-    role = Role.TEST if outcome.test else Role.VAL
+    role = outcome.scored_role
     scored = outcome.trial.roles[outcome.shown_rows[known]] == role
     limits = None if data.classes else tuple(np.quantile(data.target, [0.005, 0.995]))
     maps = [

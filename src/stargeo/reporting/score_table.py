@@ -14,17 +14,21 @@ from stargeo.reporting.table_text import SCORE_NAMES, escaped, markdown
 
 def write_score_table(outcome: Outcome, folder: Path) -> str:
     """Write metrics.csv and metrics.md, and return the text of the latter."""
-    role = Role.TEST if outcome.test else Role.VAL
+    role = outcome.scored_role
     table = score_table(outcome, role)
     write_csv(table, folder / "metrics.csv")
     trial = outcome.trial
     rows = "test rows" if role == Role.TEST else "validation rows, as no row tests"
     what = "F1" if trial.data.classes else f"Scores for {trial.data.target_name}"
     heading = f"{trial.data.name}: {what} on {len(trial.rows(role)):,} {rows}"
-    shown = [name for name in table if not name.endswith((" precision", " recall"))]
-    text = f"{escaped(heading)}\n\n{markdown(table[shown])}"
+    text = f"{escaped(heading)}\n\n{markdown(main_columns(table))}"
     (folder / "metrics.md").write_text(text, encoding="utf-8")
     return text
+
+
+def main_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out precision and recall, which only metrics.csv has room for."""
+    return table[[name for name in table if not name.endswith((" precision", " recall"))]]
 
 
 def score_table(outcome: Outcome, role: Role) -> pd.DataFrame:

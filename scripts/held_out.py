@@ -1,0 +1,11 @@
+"""Test rows for scripts that score a trial without writing a run's maps and files."""
+
+from stargeo.data.samples import Samples
+from stargeo.data.splits import Role
+from stargeo.trial import Trial, labelled, read_features
+
+
+def tested_samples(trial: Trial) -> Samples:
+    """Return the test rows. Those without data lose their role, so ask `trial.rows` afterwards."""
+    [raw] = read_features(trial.data, trial.roles, [Role.TEST])
+    return labelled(trial.model, trial.data, raw, trial.rows(Role.TEST))

@@ -1,0 +1,56 @@
+"""GeoTIFFs as a GIS likes them: tiled, with band names, colours and class names."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetWriter
+
+from stargeo.data.dataset import Classes
+from stargeo.data.scene import TILE, PixelGrid
+from stargeo.reporting.colours import colours_of
+from stargeo.reporting.geotiff_check import written_whole
+from stargeo.reporting.table_text import printable
+
+
+@contextmanager
+def create_geotiff(
+    path: Path,
+    grid: PixelGrid,
+    dtype: Any,
+    nodata: float,
+    band_names: list[str],
+    classes: Classes | None = None,
+) -> Iterator[DatasetWriter]:
+    """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
+    with written_whole(path):
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            file = rasterio.open(
+                path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
+                transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata,
+                tiled=True, blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1,
+                bigtiff="if_safer",
+            )  # fmt: skip
+        with file:
+            file.descriptions = band_names
+            if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
+                colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
+                file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
+                _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+            yield file
+
+
+def _write_class_names(classes: Classes, path: Path) -> None:
+    """GeoTIFF has no place for class names. GDAL, and so QGIS, reads them from this sidecar."""
+    root = Element("PAMDataset")
+    listing = SubElement(SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    name_of = dict(zip(classes.codes, classes.names, strict=True))
+    for code in range(max(classes.codes) + 1):
+        SubElement(listing, "Category").text = printable(name_of.get(code, ""))
+    ElementTree(root).write(path, encoding="utf-8")
