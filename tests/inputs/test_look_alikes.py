@@ -2,6 +2,7 @@
 
 import shutil
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from rasters import read_raster, write_raster
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data import splits
+from stargeo.data import raster, splits
 from stargeo.data.raster_files import RasterScene
 from stargeo.data.table import from_frame
 
@@ -115,3 +116,23 @@ def test_a_table_is_not_matched_to_unnamed_bands_by_position(tmp_path):
         words = [f"dataset={a['dataset']}", *words, "transfer=region", f"transfer.to={{{to}}}"]
         with pytest.raises(StargeoError, match="the same features, under the same names"):
             stargeo.run(*words, *quick("base"), folder=tmp_path / "run")
+
+
+def test_two_frames_are_not_pooled_as_seeds_of_one(tmp_path):
+    for seed in (1, 2):
+        data = from_frame(survey(seed=seed), target="value", name=f"farm {seed}")
+        stargeo.run("method=ridge", f"seed={seed}", data=data, folder=tmp_path / "runs" / str(seed))
+    table = stargeo.compare(tmp_path / "runs", output=str(tmp_path / "table")).table
+    assert table[["data", "seeds"]].to_numpy().tolist() == [["farm 1", 1], ["farm 2", 1]]
+
+
+def test_gaps_among_the_named_classes_of_points_are_no_classes(tmp_path):
+    image = write_raster(tmp_path / "image.tif", np.ones((1, 5), np.float32))
+    places = geopandas.points_from_xy(250_010 + 20 * np.arange(5), [4_049_990] * 5)
+    crops = {"crop": ["corn", "-9999", "rice", "NA", "Corn"]}
+    geopandas.GeoDataFrame(crops, geometry=places, crs=32611).to_file(tmp_path / "points.gpkg")
+    files = str(image), str(tmp_path / "points.gpkg")
+    data = raster.load(*files, "classification", None, None, None, -9999.0, None)
+    assert data.classes.names == ["Corn", "corn", "rice"]
+    assert data.pixels.tolist() == [0, 2, 4]
+    assert "'Corn', 'corn' count apart" in data.notes["spelling in 'crop'"]

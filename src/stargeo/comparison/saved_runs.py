@@ -62,7 +62,10 @@ def read_run(folder: Path) -> SavedRun:
         tested = record["rows"]["test"]
         settings = _typed_settings(record["config"])
         # Two runs of one config are still different runs if these differ.
-        settings[CONTENTS] = digest(sorted(record["inputs"].values()))[:8]
+        contents = sorted(record["inputs"].values())
+        if not contents and not metrics["simulated"]:  # A frame in memory has no checksum.
+            contents = [metrics["dataset"], record.get("rows_read")]
+        settings[CONTENTS] = digest(contents)[:8]
         settings["stargeo"] = record["versions"]["stargeo"]
         return SavedRun(
             folder,

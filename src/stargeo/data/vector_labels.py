@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from rasterio.features import rasterize
 
+from stargeo.data.cells import NO_VALUE, note_lookalikes
 from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
 from stargeo.data.labels import label_scene
 from stargeo.data.nodata import HUGE
@@ -74,6 +75,8 @@ def label_by_shapes(
         scene, labels, name=str(path), task=task, classes=classes, target_name=column,
         left_out=left_out,
     )  # fmt: skip
+    if classes:
+        note_lookalikes(classes.names, column, data.notes)
     shape_of_row = last.ravel()[data.pixels]
     data.columns = {str(name): attributes[name].to_numpy()[shape_of_row] for name in attributes}
     data.columns.setdefault("shape", shape_of_row)
@@ -111,16 +114,18 @@ def _label_values(
 ) -> tuple[np.ndarray, Classes | None]:
     """Return the labels as numbers, and the classes if those numbers stand for text."""
     text = labels.astype("string").str.strip().replace("", None)
+    text = text.mask(text.str.fullmatch(NO_VALUE, na=False))
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    is_gap = (numbers == blank) | (np.abs(numbers) >= HUGE)
     words = text[text.notna().to_numpy() & np.isnan(numbers)]
     if words.empty:
-        return np.where((numbers == blank) | (np.abs(numbers) >= HUGE), np.nan, numbers), None
+        return np.where(is_gap, np.nan, numbers), None
     if task == "regression":
         raise StargeoError(
             f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number: correct it, "
             "or set dataset.task=classification"
         )
-    found, names = pd.factorize(text, sort=True)
+    found, names = pd.factorize(text.mask(is_gap), sort=True)
     if len(names) > MOST_CLASSES:
         raise StargeoError(f"{labels.name} in {path} has over {MOST_CLASSES:,} classes: group them")
     codes = list(range(1, len(names) + 1))
