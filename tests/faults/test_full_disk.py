@@ -11,10 +11,10 @@ import stargeo
 from stargeo.cli.faults import one_line_faults
 from stargeo.data.scene import PixelGrid
 from stargeo.data.sentinel2.cache import BlockCache
-from stargeo.mapping import create_geotiff
+from stargeo.reporting.geotiff import create_geotiff
 
 
-@pytest.mark.parametrize(("side", "n_values"), [(40, 200), (700, 2), (700, 200)])
+@pytest.mark.parametrize(("side", "n_values"), [(180, 200), (700, 2), (700, 200)])
 def test_a_geotiff_that_is_cut_short_anywhere_is_refused(tmp_path, disk_of, side, n_values):
     values = np.random.default_rng(0).integers(1, n_values + 1, (side, side), np.uint8)
     grid = PixelGrid(side, side, UTM["transform"], None)
@@ -26,7 +26,9 @@ def test_a_geotiff_that_is_cut_short_anywhere_is_refused(tmp_path, disk_of, side
         return path
 
     size = write(tmp_path / "roomy.tif").stat().st_size
-    for room in (0, 100, size // 2, size - 300, size - 1):
+    with disk_of(100), pytest.raises(OSError):  # GDAL is not even started.
+        write(tmp_path / "header.tif")
+    for room in (size * 2 // 3, size - 300, size - 1):
         with disk_of(room), pytest.raises(stargeo.StargeoError, match="disk is full"):
             write(tmp_path / f"{room}.tif")
     with disk_of(size):
@@ -50,7 +52,7 @@ def test_an_earlier_map_survives(scene_run, tmp_path, disk_of):
     _, run, image = scene_run
     output = stargeo.predict(run, image, tmp_path / "map.tif")
     before = contents(tmp_path)
-    with pytest.raises(stargeo.StargeoError, match="is full"), disk_of(output.stat().st_size - 1):
+    with pytest.raises(OSError), disk_of(output.stat().st_size - 1):
         stargeo.predict(run, image, output, overwrite=True)
     assert (contents(tmp_path), hidden(tmp_path)) == (before, [])
 

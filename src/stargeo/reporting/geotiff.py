@@ -29,7 +29,14 @@ def create_geotiff(
     classes: Classes | None = None,
 ) -> Iterator[DatasetWriter]:
     """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
-    with written_whole(path):
+    colours = {}
+    header_bytes = 2048 + 256 * len(band_names) + 16 * (grid.height * grid.width // TILE**2)
+    if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
+        triples = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
+        colours = dict(zip(map(int, classes.codes), triples, strict=True))
+        header_bytes += 6 * (np.iinfo(dtype).max + 1)
+        _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+    with written_whole(path, header_bytes):
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             file = rasterio.open(
                 path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
@@ -37,13 +44,14 @@ def create_geotiff(
                 tiled=True, blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1,
                 bigtiff="if_safer",
             )  # fmt: skip
-        with file:
+        try:
             file.descriptions = band_names
-            if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
-                colours = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
-                file.write_colormap(1, dict(zip(map(int, classes.codes), colours, strict=True)))
-                _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+            if colours:
+                file.write_colormap(1, colours)
             yield file
+        finally:
+            with rasterio.Env():  # Outside one, GDAL prints its errors itself.
+                file.close()
 
 
 def _write_class_names(classes: Classes, path: Path) -> None:

@@ -12,12 +12,16 @@ from rasterio.errors import RasterioError
 
 from stargeo.errors import StargeoError
 
+SLACK_BYTES = 16 << 10
 CACHE_BYTES = 16 << 20  # GDAL would otherwise keep the whole file as it is read back.
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[None]:
+def written_whole(path: Path, header_bytes: int) -> Iterator[None]:
     """Raise unless the GeoTIFF that the block writes and closes can be read back in full."""
+    # If the disk fills while a header is written, libtiff can loop for ever. So try the room first.
+    path.write_bytes(bytes(header_bytes + SLACK_BYTES))
+    path.unlink()
     try:
         with _libtiff_silenced():
             yield
