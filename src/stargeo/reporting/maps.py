@@ -10,9 +10,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Patch
 from matplotlib.text import Text
@@ -33,6 +35,7 @@ FALLBACK_FONTS = [
     *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 ]
 STYLE = {
+    "axes.titley": 1.0,  # Finding it measures every tick label, several times over.
     "text.parse_math": False,
     "font.size": 9,
     "font.family": ["DejaVu Sans", *sorted({*FALLBACK_FONTS} & {*fontManager.get_font_names()})],
@@ -57,7 +60,9 @@ class Map:
 def figure_at(path: Path, width: float, height: float, heading: str = "") -> Iterator[Figure]:
     """Yield a figure, sized in inches, in which text is never read as TeX. Then save it."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(width, height), layout="compressed")
+        layout = ConstrainedLayoutEngine(compress=True)
+        figure = Figure(figsize=(width, height), dpi=110, layout=layout)
+        FigureCanvasAgg(figure)
         if heading:
             figure.suptitle(heading)
         yield figure
@@ -71,7 +76,10 @@ def figure_at(path: Path, width: float, height: float, heading: str = "") -> Ite
         with warnings.catch_warnings():
             # A letter that no font has shows as a box, which says as much as the warning.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure.savefig(path, dpi=110, pil_kwargs={"compress_level": 3})
+            # Left to savefig, the layout would cost a dry run of the whole drawing.
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+            figure.savefig(path, pil_kwargs={"compress_level": 3})
 
 
 def shortened(name: str, most: int) -> str:
@@ -111,6 +119,7 @@ def draw_map(axes: Axes, chart: Map, space: Space, legend: bool = True) -> None:
     axes.set_title(chart.title)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(4))
+        axis.set_label_coords(0.5, 0.5)  # It has no label, whose place is slow to find.
     axes.ticklabel_format(style="plain")
     _add_scale(axes, space, squeeze)
     if chart.classes is None:
