@@ -7,6 +7,7 @@ output: ???  # a .csv for a table, a .tif for imagery
 crs: null  # the input's CRS, if it names none and is not in the run's
 coords: null  # a table's [x,y] columns, if they are not named as in training
 nodata: null  # a value that means no data, besides the input's own and the run's
+offset: null  # added to the values of Sentinel-2 products that do not state theirs
 layer: null  # the sheet or layer to read, if the file has several
 encoding: null  # of a text file, if not as in training
 device: auto  # auto takes a GPU, if there is one, for your own model or a width over 128
@@ -20,6 +21,7 @@ _allowed_:
   crs: str or null
   coords: list or null
   nodata: float or null
+  offset: float [-10000, 10000] or null
   layer: str or null
   encoding: str or null
   device: one of auto cpu cuda

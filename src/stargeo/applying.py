@@ -39,6 +39,7 @@ def predict(
     crs: str | None = None,
     coords: list[str] | None = None,
     nodata: float | None = None,
+    offset: float | None = None,
     layer: str | None = None,
     encoding: str | None = None,
     device: str = "auto",
@@ -52,9 +53,11 @@ def predict(
     destination = None if output is None else Path(output).expanduser()
     _check_destination(destination, is_scene, paths, overwrite)
     model = run if isinstance(run, FittedModel) else load(run, device, trust or ())
+    if offset is not None and not (is_scene and _is_sentinel2(model)):
+        raise StargeoError("offset is for Sentinel-2 products: leave it out for this input")
     codes = [] if nodata is None else [nodata]
     if is_scene and destination:
-        _map_scene(model, _open_scene(model, paths, crs, codes), destination, say)
+        _map_scene(model, _open_scene(model, paths, crs, codes, offset), destination, say)
         say(f"The map is in {destination}")
         return destination
     if len(paths) > 1:
@@ -136,7 +139,11 @@ def _map_scene(model: FittedModel, scene: Scene, path: Path, say: Callable[[str]
 
 
 def _open_scene(
-    model: FittedModel, paths: list[Path], crs: str | None, nodata: list[float]
+    model: FittedModel,
+    paths: list[Path],
+    crs: str | None,
+    nodata: list[float],
+    offset: float | None,
 ) -> Scene:
     """Open the imagery, with its bands as the model learnt them."""
     schema, n_steps = model.schema, model.preprocessor.n_steps
@@ -147,10 +154,10 @@ def _open_scene(
         )
     source = model.recipe["dataset"]
     scene: Scene
-    if source["_target_"].startswith("stargeo.data.sentinel2."):
+    if _is_sentinel2(model):
         from stargeo.data.sentinel2.imagery import scene_like
 
-        scene = scene_like(paths, source)
+        scene = scene_like(paths, source, offset)
         _check_depth(model, scene, paths)
     else:
         _check_depth(model, RasterScene(paths, steps=1), paths)
@@ -162,6 +169,10 @@ def _open_scene(
         raise StargeoError("nodata is for tables and plain rasters: leave it out for this input")
     scene.grid = _placed(scene.grid, space_of(crs).crs, schema.space, paths[0])
     return scene
+
+
+def _is_sentinel2(model: FittedModel) -> bool:
+    return model.recipe["dataset"]["_target_"].startswith("stargeo.data.sentinel2.")
 
 
 def _placed(grid: PixelGrid, crs: str | None, space: Space, path: Path) -> PixelGrid:

@@ -79,3 +79,12 @@ def test_the_last_period_tests_and_the_one_before_validates():
     data = points(time="week", week=lambda x, y: np.floor(4 * x))
     roles = splits.last_period(data, "previous", 0.2, 1, 0)
     assert (roles == np.array([1, 1, 2, 3])[data.time.astype(int)]).all()
+
+
+def test_groups_are_dealt_alike_as_numbers_and_as_text():
+    numbers = points(field=lambda x, y: (x * 50).astype(int))
+    text = points(field=lambda x, y: (x * 50).astype(int).astype(str))
+    assert (
+        splits.group(numbers, "field", 0.2, 0.2, 1, 0)
+        == splits.group(text, "field", 0.2, 0.2, 1, 0)
+    ).all()

@@ -27,7 +27,13 @@ ROW_LABEL = re.compile(
 )
 SPLIT_VALUE = r"(?i)train(ing)?|val(id|idation|idate)?|dev|test(ing)?|hold-?out"
 # Where a name may give its step: a date, or its first, last or second number.
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTH_IN_NAME = (
+    rf"(?i)(.*?)(?<![a-z])((?:{'|'.join(MONTHS)})"
+    r"(?:r?uary|ch|il|e|y|ust|t|t?ember|o?ber)?)(?![a-z])(.*)"
+)
 STEP_IN_NAME = [
+    MONTH_IN_NAME,
     r"(.*?)(\d{4}[-_.]\d\d(?:[-_.]\d\d)?)(?!\d)(.*)",
     r"(\D*)(\d+)(.*)",
     r"(.*?)(\d+)(\D*)",
@@ -170,9 +176,22 @@ def time_major(names: list[str], steps: int, keep_order: bool) -> list[str]:
         places = {(m[2], fold(f"{m[1]}*{m[3]}")): m[0] for m in found if m}
         times, bands = (list(dict.fromkeys(place[i] for place in places)) for i in (0, 1))
         if len(times) == steps and len(places) == len(names) == steps * len(bands):
-            times = times if keep_order else sorted(times, key=natural)
+            if not keep_order:
+                times = (
+                    _as_season(times) if pattern == MONTH_IN_NAME else sorted(times, key=natural)
+                )
             orders.add(tuple(places[t, band] for t in times for band in sorted(bands, key=natural)))
     return list(orders.pop()) if len(orders) == 1 else names
+
+
+def _as_season(months: list[str]) -> list[str]:
+    """Keep months that follow on, even over the new year. Start others after their longest gap."""
+    numbers = np.array([MONTHS.index(month[:3].lower()) for month in months])
+    if (np.diff(numbers) % 12).sum() < 12:
+        return months
+    order = np.argsort(numbers)
+    gaps = (numbers[order] - np.roll(numbers[order], 1)) % 12
+    return [months[index] for index in np.roll(order, -gaps.argmax())]
 
 
 def _is_compound(cell: object) -> bool:

@@ -48,14 +48,15 @@ def group(
     data: Dataset, column: str, val: float, test: float, keep: float, seed: int
 ) -> np.ndarray:
     """Draw whole groups, such as fields or sites."""
-    spellings, ids = pd.factorize(data.column(column), sort=True)
+    # Numbered as they appear, since a CSV's IDs are text and would sort unlike Parquet's numbers.
+    spellings, ids = pd.factorize(data.column(column))
     if (spellings < 0).any():
         raise StargeoError(
             f"split.column {column} is empty in {(spellings < 0).sum():,} labelled rows"
         )
     # A stray space must not put one site on both sides of the split.
     trimmed = np.array([each.strip() if isinstance(each, str) else each for each in ids], object)
-    groups = pd.factorize(trimmed, sort=True)[0][spellings]
+    groups = pd.factorize(trimmed)[0][spellings]
     return thinned(deal_groups(groups, val, test, seed, f"groups in {column}"), keep, seed)
 
 

@@ -149,11 +149,13 @@ class Imagery:
             )
 
 
-def scene_like(paths: list[Path], trained_on: Mapping[str, Any]) -> Scene:
+def scene_like(
+    paths: list[Path], trained_on: Mapping[str, Any], offset: float | None = None
+) -> Scene:
     """Open new imagery the way that a run with the given `dataset` config read its own."""
     ready = all(map(_is_ready, paths))
     keys = ["bands", "months", "masked", "steps" if ready else "resolution"]
-    return Imagery(paths=paths, **{key: trained_on[key] for key in keys}).scene()
+    return Imagery(paths=paths, offset=offset, **{key: trained_on[key] for key in keys}).scene()
 
 
 def _is_ready(path: Path) -> bool:

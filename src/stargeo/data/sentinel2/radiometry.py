@@ -56,7 +56,8 @@ def radiometry(product: Product, bands: list[str], stated_offset: float | None) 
         raise StargeoError(
             f"nothing says whether the values of {product.name} hold the offset of baseline "
             f"04.00: keep its {PRODUCT_METADATA} or STAC item beside it, put its baseline in "
-            f"its name (like _N0500_), or set dataset.offset to {OFFSET} if they do and 0 if not"
+            f"its name (like _N0500_), or set dataset.offset (for star-predict, offset) to "
+            f"{OFFSET} if they do and 0 if not"
         )
     return uniform(offset, "STAC item" if product.item else "baseline in the name")
 
