@@ -105,5 +105,6 @@ def has_ended(folder: Path) -> bool:
 def failure(folder: Path) -> str | None:
     """Return why a job that has been launched is not finished, or None if it is."""
     if (folder / ERROR_LOG).is_file():
-        return (folder / ERROR_LOG).read_text(encoding="utf-8").partition("\n")[0] or "unknown"
+        reason = (folder / ERROR_LOG).read_text(encoding="utf-8").partition("\n")[0]
+        return reason or "no reason was logged, as when the disk is full"
     return None if is_finished(folder) else "it was killed, perhaps for want of memory or time"
