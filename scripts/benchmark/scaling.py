@@ -5,6 +5,7 @@ For some of it: python -m scripts.benchmark.scaling sim_gp raster limits
 
 import argparse
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -142,6 +143,7 @@ def _over_the_limits(folder: Path) -> dict[str, tuple[list[str], str]]:
         huge, "w", driver="GTiff", height=100_000, width=100_000, count=1, dtype="uint8",
         transform=Affine.scale(20, -20), tiled=True, sparse_ok=True,
     ).close()  # fmt: skip
+    labels = shutil.copy(huge, folder / "labels.tif")
     kinds = ["dataset=table", f"dataset.path={folder / 'kinds.parquet'}"]
     return {
         "600 million cells of Parquet": (
@@ -157,7 +159,7 @@ def _over_the_limits(folder: Path) -> dict[str, tuple[list[str], str]]:
             "5,000 categories",
         ),
         "A raster of 10 billion pixels": (
-            ["dataset=raster", f"dataset.features={huge}", f"dataset.labels={huge}"],
+            ["dataset=raster", f"dataset.features={huge}", f"dataset.labels={labels}"],
             "the limit",
         ),
         "A simulated scene of 10 billion pixels": (["dataset.size=100000"], "the limit"),
