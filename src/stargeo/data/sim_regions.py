@@ -22,10 +22,10 @@ def load(
         features = random.normal(size=(n, N_FEATURES))
         slopes = np.array([[1, 0.5], [-1, 0.5], [1, -0.7], [-0.4, -1]])[region]
         mean = (slopes * features[:, :2]).sum(axis=1) + 0.5 * np.sin(2 * features[:, 2])
-        field = correlated * smooth_field(x, y, reach, random)
+        field = smooth_field(x, y, reach, random, correlated)
         target = mean + field + noise * random.normal(size=n)
     else:
-        fields = [correlated * smooth_field(x, y, reach, random) for _ in range(N_CLASSES)]
+        fields = [smooth_field(x, y, reach, random, correlated) for _ in range(N_CLASSES)]
         target = (np.stack(fields) + random.gumbel(size=(N_CLASSES, n))).argmax(axis=0)
         # Each region swaps other pairs of the classes' signatures.
         signature = np.array([[0, 1, 2, 3], [1, 0, 2, 3], [0, 1, 3, 2], [2, 3, 0, 1]])[
@@ -60,12 +60,15 @@ def planted(shape: str, x: np.ndarray, y: np.ndarray, random: np.random.Generato
 
 
 def smooth_field(
-    x: np.ndarray, y: np.ndarray, reach: float, random: np.random.Generator
+    x: np.ndarray, y: np.ndarray, reach: float, random: np.random.Generator, sd: float = 1.0
 ) -> np.ndarray:
-    """Return a field of unit variance and covariance exp(-d / reach), as a sum of random waves."""
+    """Return a field with covariance sd^2 exp(-d / reach), as a sum of random waves."""
     n_waves = 300
     frequencies = (
         random.normal(size=(n_waves, 2)) / np.abs(random.normal(size=(n_waves, 1))) / reach
     )
     waves = zip(frequencies, random.uniform(0, 2 * np.pi, n_waves), strict=True)
-    return sum(np.cos(a * x + b * y + phase) for (a, b), phase in waves) * np.sqrt(2 / n_waves)
+    if not sd:  # The waves are drawn all the same, so that later draws do not depend on it.
+        return np.zeros(len(x))
+    total = sum(np.cos(a * x + b * y + phase) for (a, b), phase in waves)
+    return sd * (total * np.sqrt(2 / n_waves))
