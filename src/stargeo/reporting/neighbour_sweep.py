@@ -30,10 +30,13 @@ class PlotNeighbourSweep(Callback):
         ]
         table = pd.DataFrame(sorted(rows), columns=["neighbours", "run", SCORE])
         write_csv(table, root / "neighbours.csv")
-        with figure_at(root / "neighbours.png", 6, 4, f"{runs[0].data_name}, NN-GLS") as figure:
+        with figure_at(root / "neighbours.png", 7, 5, f"{runs[0].data_name}, NN-GLS") as figure:
             axes = figure.add_subplot(yscale="log")
             axes.plot(table["neighbours"], table[SCORE], ".", color="grey", label="one run")
             axes.plot(table.groupby("neighbours")[SCORE].mean(), marker="o", label="mean")
+            # A log axis writes its ticks as maths, which our figures do not typeset.
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("{x:g}")
             axes.set_xlabel("neighbours (0 is a plain network)")
             axes.set_ylabel(SCORE_NAMES[SCORE])
             axes.legend()
