@@ -5,15 +5,15 @@ import shlex
 import sys
 
 from stargeo.cli.faults import one_line_faults
-from stargeo.config import CONFIG_DIR, compose
+from stargeo.cli.usage import asks_for_help, print_usage
+from stargeo.config import compose
 
 
 def main() -> None:
     """Download, and say what there is."""
     with one_line_faults():
-        if {"-h", "--help"} & set(sys.argv) or len(sys.argv) == 1:
-            print((CONFIG_DIR / "fetch.yaml").read_text().partition("\n_allowed_")[0], end="")
-            return
+        if asks_for_help():
+            return print_usage("fetch")
         settings = compose(*sys.argv[1:], name="fetch")
         from stargeo.fetch.download import Download
 
