@@ -47,6 +47,8 @@ class Dataset(ABC):
     notes: dict[str, str] = field(default_factory=dict)  # what the loader decided, for run.json
 
     def __post_init__(self) -> None:
+        if self.simulated and "simulated" not in self.name:
+            self.name += " (simulated)"
         if self.space.centre == Space.centre:
             self.space = self.space.centred_on(self.coords)
 

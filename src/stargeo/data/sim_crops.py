@@ -56,7 +56,7 @@ def load(size: int, regions: int, field_size: int, clouds: float, seed: int) -> 
     return label_scene(
         scene,
         (scene.field_class + 1).astype(np.float32)[fields],
-        name="sim_crops (simulated)",
+        name="sim_crops",
         task="classification",
         classes=CROPS,
         simulated=True,

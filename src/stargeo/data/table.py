@@ -24,21 +24,15 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 def load(
     path: str | Path,
     target: str,
-    task: Task | None = None,
+    *,
     coords: Sequence[str] | None = None,
-    crs: Any = None,
     features: Sequence[str] | None = None,
-    time: str | None = None,
-    steps: int = 1,
-    nodata: Any = None,
-    exclude: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    decimal: str | None = None,
     layer: str | None = None,
     encoding: str = "utf-8",
     split_columns: Sequence[str] = (),
+    **settings: Any,
 ) -> TableData:
-    """Read a table file. configs/dataset/table.yaml explains the arguments."""
+    """Read a table file. The other `settings` of configs/dataset/table.yaml are `from_frame`'s."""
     path = Path(path).expanduser()
     wanted = [target, *(coords or USUAL_NAMES), *_as_list(features)]
     frame = read_table(path, wanted, layer and str(layer), encoding)
@@ -47,17 +41,10 @@ def load(
             frame,
             name=path.name,
             target=target,
-            task=task,
             coords=coords,
-            crs=crs,
             features=features,
-            time=time,
-            steps=steps,
-            nodata=nodata,
-            exclude=exclude,
-            categorical=categorical,
-            decimal=decimal,
             split_columns=split_columns,
+            **settings,
         )
     return replace(data, files=companions(path), layout=replace(data.layout, encoding=encoding))
 
@@ -142,7 +129,7 @@ def from_frame(
         decimal=cells.decimal,
     )
     return TableData(
-        name=f"{name} (simulated)" if simulated and "simulated" not in name else name,
+        name=name,
         simulated=simulated,
         task=task,
         target_name=target,
