@@ -20,8 +20,7 @@ class Base(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         setup = self.setup
-        checks = setup.examples(val) if len(val) else None
-        job = Job(self.network, setup.examples(train), checks, setup.seed)
+        job = Job(self.network, setup.examples(train), setup.examples(val), setup.seed)
         [self.curves[self.label]] = train_networks([job], setup.training, self.label)
         self.epochs_run = max(self.curves[self.label].epoch, default=0)
 

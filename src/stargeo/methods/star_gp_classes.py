@@ -51,9 +51,10 @@ class StarGpClasses(TreeSettings, Method):
             self.field = self.field.including(self._rows(val))
 
     def predict(self, samples: Samples) -> Prediction:
-        rows = self._rows(samples)
+        regions = self.tree.region_at(samples.coords)
+        rows = self._rows_in(regions, samples)
         logits = self.field.logits(rows) if self.field else rows.logits
-        return Prediction(logits, partition=self.tree.region_at(samples.coords) + 1)
+        return Prediction(logits, partition=regions + 1)
 
     def held_out(self, val: Samples) -> Prediction:
         return self._held_out
@@ -91,7 +92,9 @@ class StarGpClasses(TreeSettings, Method):
         return (field, losses) if test.p < FIELD_ALPHA else (None, plain)
 
     def _rows(self, samples: Samples) -> Rows:
-        regions = self.tree.region_at(samples.coords)
+        return self._rows_in(self.tree.region_at(samples.coords), samples)
+
+    def _rows_in(self, regions: np.ndarray, samples: Samples) -> Rows:
         logits = self.tree.outputs(samples.features, regions, self.setup.forward)
         return Rows(self._points(samples), samples.features, logits, samples.target)
 

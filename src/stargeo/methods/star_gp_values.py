@@ -56,7 +56,7 @@ class StarGpValues(TreeSettings, NnGls):
             evidence = gather_evidence(cells, *parts, self.setup.seed)
             grower = Grower(self.setup, self, self.tree, evidence, self.base.epochs_run)
             if turn:
-                retrain(grower, self.tree.leaves)
+                retrain(grower)
             grow_and_mend(grower)
             if not self._has_split:
                 break

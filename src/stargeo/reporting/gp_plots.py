@@ -22,8 +22,6 @@ def write(outcome: Outcome, folder: Path) -> None:
     """Write variogram.png and partial_dependence.png, each with its numbers as a CSV file."""
     trial = outcome.trial
     method, schema = trial.model.method, trial.model.schema
-    if schema.task != "regression":
-        return
     assert isinstance(method, KrigedMethod)
     title = f"{trial.data.name}, {method.label}"
     _write_variogram(method, trial.train, folder, title, schema.target_name)

@@ -26,16 +26,17 @@ class Bench:
         if self._cut:
             self.rows = Evidence(*map(self._through_trunk, vars(rows).values()))
 
-    def fork(self, network: nn.Module | None = None) -> nn.Module:
-        """Return a new branch that starts as the bench's network, or as another of its branches."""
-        return fork(self.network if network is None else network, self.n_shared)
+    def fork(self) -> nn.Module:
+        """Return a new branch that starts as the bench's network."""
+        return fork(self.network, self.n_shared)
 
     def train(
         self, branches: list[nn.Module], shares: list[Evidence], epochs: int, label: str
     ) -> None:
         """Train each branch's own layers on its share of `rows`, side by side."""
+        seed = self.setup.seed
         jobs = [
-            Job(self._own(branch), self._examples(rows.train), self._checks(rows), self.setup.seed)
+            Job(self._own(branch), self._examples(rows.train), self._examples(rows.tune), seed)
             for branch, rows in zip(branches, shares, strict=True)
         ]
         with frozen(layers_of(self.network)[self._cut : self.n_shared]):
@@ -56,9 +57,6 @@ class Bench:
 
     def _examples(self, rows: Rows) -> Examples:
         return Examples(rows.features, self.setup.loss(rows.target), rows.index)
-
-    def _checks(self, rows: Evidence) -> Examples | None:
-        return self._examples(rows.tune) if len(rows.tune) else None
 
     def _through_trunk(self, rows: Rows) -> Rows:
         trunk = nn.Sequential(*layers_of(self.network)[: self._cut])

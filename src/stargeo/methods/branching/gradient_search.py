@@ -91,10 +91,7 @@ def rival_losses(
 
 
 def _search_rows(bench: Bench) -> Evidence:
-    rows = bench.rows
-    return Evidence(
-        rows.train.at_most(MOST_SEARCH_ROWS), rows.tune.at_most(MOST_SEARCH_ROWS // 4), rows.judge
-    )
+    return bench.rows.thinned(MOST_SEARCH_ROWS, MOST_SEARCH_ROWS // 4)
 
 
 def _tuning_loss(bench: Bench, children: list[nn.Module], area: Area, side: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from stargeo.methods.branching.bench import Bench
 from stargeo.methods.branching.gradient_search import rival_losses
 from stargeo.methods.branching.growth import ACCEPTED, Grower
-from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.methods.branching.rows import Rows
 from stargeo.partition.borders import Area
 from stargeo.partition.tree import Attempt
 
@@ -44,9 +44,9 @@ def _mend(grower: Grower) -> None:
         _redraw(grower)
 
 
-def retrain(grower: Grower, leaves: list[int]) -> None:
+def retrain(grower: Grower) -> None:
     """Train the leaves' own layers further, on the rows that they have now."""
-    for leaf in leaves:
+    for leaf in grower.tree.leaves:
         bench = _bench(grower, leaf, grower.tree.node_of_cell == leaf)
         if len(bench.rows.train):
             bench.train([bench.network], [bench.rows], grower.short_epochs, "retraining a region")
@@ -59,7 +59,7 @@ def _redraw(grower: Grower) -> None:
     """
     tree, leaves, rows = grower.tree, grower.tree.leaves, grower.rows
     most = MOST_LOSSES // len(leaves)
-    rows = Evidence(rows.train.at_most(most), rows.tune.at_most(most), rows.judge)
+    rows = rows.thinned(most, most)
     area = Area(tree.cells, np.arange(len(tree.node_of_cell)), rows.train.cells)
     before = tree.region_of_cell()
     networks = [tree.nodes[leaf].network for leaf in leaves]
@@ -73,7 +73,7 @@ def _redraw(grower: Grower) -> None:
     after = preferred(after, area.straighten(after, train))
     if after is not before:
         tree.node_of_cell = np.array(leaves, np.int32)[after]
-        retrain(grower, tree.leaves)
+        retrain(grower)
 
 
 def _try_merging(grower: Grower, leaf: int, tried: set[frozenset[int]]) -> None:

@@ -48,6 +48,10 @@ class Evidence:
     tune: Rows
     judge: Rows
 
+    def thinned(self, most_train: int, most_tune: int) -> "Evidence":
+        """Return fewer rows to draw a border with. Every judging row stays."""
+        return Evidence(self.train.at_most(most_train), self.tune.at_most(most_tune), self.judge)
+
     def within(self, chosen_cells: np.ndarray) -> "Evidence":
         """Return the rows in the cells that a mask chooses."""
         return Evidence(*(rows.where(chosen_cells[rows.cells]) for rows in vars(self).values()))
