@@ -15,10 +15,10 @@ from stargeo.data.crs import same_crs, space_of
 from stargeo.data.layout import TableLayout, listed
 from stargeo.data.new_table import PredictionTable, read_for_prediction
 from stargeo.data.passes import each_window
+from stargeo.data.ranges import checked_span, warn_of_odd_features
 from stargeo.data.raster import as_paths
 from stargeo.data.raster_files import RasterScene, check_latitudes
 from stargeo.data.scene import PixelGrid, Scene
-from stargeo.data.suspects import checked_span, warn_of_odd_features
 from stargeo.errors import StargeoError
 from stargeo.files import atomic, recover
 from stargeo.fitted import FittedModel

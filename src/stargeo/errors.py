@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception and the one warning that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class StargeoError(Exception):
     """A fault in the user's input or settings. Its message is one line: the cause, then the fix."""
+
+
+class StargeoWarning(UserWarning):
+    """A note that a command would print: something was left out, filled in or taken on trust."""
+
+
+class Fact(str):
+    """A note that only describes the run, such as its list of features, and so is no warning."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

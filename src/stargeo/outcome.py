@@ -9,8 +9,8 @@ from rasterio.windows import Window
 
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import each_window, find_in_window
+from stargeo.data.ranges import note_late_code, span_of
 from stargeo.data.splits import Role
-from stargeo.data.suspects import note_late_code, span_of
 from stargeo.fitted import Answer
 from stargeo.mapping import MapWriter, predict_window, window_samples
 from stargeo.reporting.metrics import Scores, classification_scores, confusion, regression_scores

@@ -16,7 +16,7 @@ from stargeo.data.passes import read_pixels
 from stargeo.data.preprocessing import Preprocessor, Raw, has_data
 from stargeo.data.samples import Samples
 from stargeo.data.splits import Role
-from stargeo.data.suspects import note_suspects
+from stargeo.data.suspects import screened
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 
@@ -88,7 +88,7 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
             f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
             "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
         )
-    note_suspects(data, raw_train, data.target[train])
+    raw_train, raw_val = screened(data, [raw_train, raw_val], [train, val])
     schema = _schema(data, train, val)
     preprocessor = Preprocessor.fit(raw_train, schema.bands, data.n_steps)
     if polygons := config["method"].get("polygons"):

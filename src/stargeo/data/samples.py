@@ -17,6 +17,8 @@ class Samples:
     coords: np.ndarray  # float64, (rows, 2), as x and y in the run's `Space`
     target: np.ndarray  # int64 class indices or float32 values; zeros when predicting
     time: np.ndarray | None = None  # float64 period of each row, if the data has one
+    # int64: rows of one polygon or site share a number, and are one piece of evidence.
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.coords)

@@ -16,7 +16,7 @@ from stargeo.data.locations import USUAL_NAMES, geometry_column, locate
 from stargeo.data.samples import Task
 from stargeo.data.table_files import check_size, column_names, companions, naming, read_table
 from stargeo.data.targets import encode_classes, read_target
-from stargeo.errors import StargeoError
+from stargeo.errors import Fact, StargeoError
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
@@ -79,7 +79,7 @@ def from_frame(
     if target in (places.columns or ()):
         raise StargeoError(f"'{target}' is both the target and a coordinate: set dataset.coords")
     if not coords and places.columns:
-        notes["coords"] = f"taken from the columns {listed(places.columns)}"
+        notes["coords"] = Fact(f"taken from the columns {listed(places.columns)}")
     time = None if time is None else find_column(time, frame, "dataset.time")
     dates = [time] if time and cells.kind(time) == "date" else []
     all_time = read_time(cells, time, dates) if time else None
@@ -110,12 +110,13 @@ def from_frame(
     order = sorted(columns, key=natural)
     if steps == 1:
         text = f"; as categories: {listed(sorted(reader.categories))}" if reader.categories else ""
-        notes["features"] = (listed(order, 12) or "none") + text
+        notes["features"] = Fact((listed(order, 12) or "none") + text)
     else:
         spelt_out = features is not None and len(_as_list(features)) == len(candidates)
         order = time_major(list(columns), steps, keep_order=spelt_out)
         width = len(order) // steps
-        notes["steps"] = f"{steps}, from {listed(order[:width], 3)} to {listed(order[-width:], 3)}"
+        first, last = listed(order[:width], 3), listed(order[-width:], 3)
+        notes["steps"] = Fact(f"{steps}, from {first} to {last}")
 
     layout = TableLayout(
         features=order,
