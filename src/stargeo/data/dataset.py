@@ -39,6 +39,9 @@ class Dataset(ABC):
     coords: np.ndarray  # float64, (rows, 2)
     space: Space
     time: np.ndarray | None = None  # float64 period of each row
+    # int64 from 0: rows of one polygon or site share a number. None: each row stands alone.
+    groups: np.ndarray | None = None
+    genuine: list[str] = field(default_factory=list)  # values or features that the user vouches for
     true_mean: np.ndarray | None = None  # simulations: the target's mean function
     true_region: np.ndarray | None = None  # simulations: the planted region
     files: list[Path] = field(default_factory=list)  # the inputs, for their checksums
@@ -98,6 +101,7 @@ class SceneData(Dataset):
     scene: Scene
     pixels: np.ndarray  # ascending row * width + column of each labelled row
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # such as each pixel's field
+    labels_are_raster: bool = False  # Then its patches may stand for polygons.
 
     @property
     def n_steps(self) -> int:
