@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - dataset: sim_crops
-  - split: random
+  - split: auto
   - model: dnn
   - method: star_h
   - training: default

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 PAPER_SIZE = ["model.depth=7", "model.width=10"]
-PAPER_SPLIT = ["split.val=0.2", "split.test=0.6"]
+PAPER_SPLIT = ["split=random", "split.val=0.2", "split.test=0.6"]
 
 
 def landsat(folder: Path) -> list[str]:

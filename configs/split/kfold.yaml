@@ -2,6 +2,7 @@
 _target_: stargeo.data.folds.kfold
 folds: 5  # how many
 fold: all  # the one to run, counted from 1; all makes the run a sweep of every fold
+column: null  # of groups, such as fields or years, to deal into the folds in place of blocks
 size: null  # side of a block, in metres for longitude and latitude; null suits the correlation range
 buffer: null  # rows this near to a test row are not used; null is that range, if rows can be spared
 val: 0.2  # share of the remaining rows that validates, in whole blocks
@@ -11,6 +12,7 @@ seed: 0  # of the draw; apart from the run's seed, so that a sweep is tested on 
 _allowed_:
   folds: int [2, 100]
   fold: int [1, 100] or one of all
+  column: str or null
   size: float (0, inf) or null
   buffer: float [0, inf) or null
   val: float (0, 1)

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from stargeo import targets
 from stargeo.config import Config
 from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.groups import with_groups
 from stargeo.data.passes import read_pixels
 from stargeo.data.preprocessing import Preprocessor, Raw, has_data
 from stargeo.data.samples import Samples
@@ -54,8 +56,7 @@ class Trial:
 def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras: Any) -> Trial:
     """Load the configured data unless it is given, split it and fit. `extras` go to `Setup`."""
     with log.timing("load"):
-        data = data or load_dataset(config)
-        roles = targets.call(config["split"], data)
+        data, roles = split(config, data or load_dataset(config))
         trial = prepare(config, data, roles, **extras)
         log.say(describe(data, roles))
     with log.timing("fit"):
@@ -66,8 +67,15 @@ def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras
 
 def load_dataset(config: Config) -> Dataset:
     """Call the configured loader."""
-    split_columns = [config["split"]["column"]] if "column" in config["split"] else []
+    split_columns = [config["split"]["column"]] if config["split"].get("column") else []
     return targets.call(config["dataset"], split_columns=split_columns)
+
+
+def split(config: Config, data: Dataset) -> tuple[Dataset, np.ndarray]:
+    """Return the data with its groups, and each row's role. The caller's data stays as it was."""
+    data = copy(data)
+    data.notes, data.left_out = dict(data.notes), dict(data.left_out)
+    return data, targets.call(config["split"], with_groups(data))
 
 
 def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
@@ -117,7 +125,8 @@ def read_features(data: Dataset, roles: np.ndarray, wanted: list[Role]) -> list[
 def labelled(model: FittedModel, data: Dataset, raw: Raw, rows: np.ndarray) -> Samples:
     """Return the samples of some labelled rows, given their raw features."""
     period = None if data.time is None else data.time[rows]
-    return model.samples(raw, data.coords[rows], period, data.target[rows])
+    samples = model.samples(raw, data.coords[rows], period, data.target[rows])
+    return replace(samples, groups=None if data.groups is None else data.groups[rows])
 
 
 def describe(data: Dataset, roles: np.ndarray) -> str:

@@ -42,11 +42,11 @@ def test_random_shares():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_blocks_and_groups_are_never_divided(seed):
-    data = points(field=lambda x, y: np.floor(x * 50))
+    data = points(strip=lambda x, y: np.floor(x * 50))
     blocks = np.floor((data.coords - data.coords.min(axis=0)) / 0.1) @ [1, 100]
     for roles, groups in [
         (splits.block(data, 0.2, 0.3, 0.1, 1, seed), blocks),
-        (splits.group(data, "field", 0.2, 0.3, 1, seed), data.column("field")),
+        (splits.group(data, "strip", 0.2, 0.3, 1, seed), data.column("strip")),
     ]:
         assert pd.Series(roles).groupby(groups).nunique().max() == 1
         assert shares(roles) == pytest.approx([0, 0.5, 0.2, 0.3], abs=0.02)

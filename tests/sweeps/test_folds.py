@@ -1,15 +1,14 @@
 """Spatial k-fold: the folds, the buffer, and the range that suggests them."""
 
-from types import SimpleNamespace
-
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
 from stargeo import StargeoError
 from stargeo.data.folds import correlation_range, kfold
 from stargeo.data.splits import Role
-from stargeo.space import Space
+from stargeo.data.table import from_frame
 
 
 def simulated(reach, seed=0, n=1200):
@@ -18,7 +17,8 @@ def simulated(reach, seed=0, n=1200):
     coords = random.random((n, 2))
     factor = np.linalg.cholesky(np.exp(-3 * cdist(coords, coords) / reach))
     target = factor @ random.normal(size=n) + random.normal(0, 0.3, n)
-    return SimpleNamespace(coords=coords, target=target, classes=None, space=Space(), notes={})
+    frame = pd.DataFrame(coords, columns=["x", "y"]).assign(value=target)
+    return from_frame(frame, target="value")
 
 
 def folds_of(data, size=None, buffer=None):

@@ -41,6 +41,7 @@ class Dataset(ABC):
     time: np.ndarray | None = None  # float64 period of each row
     # int64 from 0: rows of one polygon or site share a number. None: each row stands alone.
     groups: np.ndarray | None = None
+    grouped_by: str | None = None  # what those groups are; None until `with_groups` has looked
     genuine: list[str] = field(default_factory=list)  # values or features that the user vouches for
     true_mean: np.ndarray | None = None  # simulations: the target's mean function
     true_region: np.ndarray | None = None  # simulations: the planted region

@@ -5,8 +5,10 @@ from scipy.optimize import nnls
 from scipy.spatial import KDTree
 
 from stargeo.data.dataset import Dataset
-from stargeo.data.splits import Role, deal_groups, squares, thinned
-from stargeo.errors import StargeoError
+from stargeo.data.roles import Role, absent_classes, deal_groups, rarest_class, thinned
+from stargeo.data.splits import class_labels, group_by, group_centres, squares
+from stargeo.errors import Fact, StargeoError
+from stargeo.warp import Warp, filled_extent
 
 RANGES_PER_BLOCK = 3  # so that a buffer of one range leaves the middle of the blocks beside it
 BLOCKS_PER_FOLD = 4  # at least, or a fold would be one corner of the map
@@ -26,31 +28,39 @@ def kfold(
     val: float,
     keep: float,
     seed: int,
+    column: str | None = None,
 ) -> np.ndarray:
-    """Test on one fold of blocks, and leave out the rows within `buffer` of any of its rows."""
-    points, unit = data.space.planar(data.coords), data.space.unit
-    reach = 0.0
-    if size is None or buffer is None:
-        reach = correlation_range(points, data.target, bool(data.classes))
-        data.notes["correlation range of the target"] = _length(reach, unit)
-    size = size or _suggested_size(points, reach, folds)
-    blocks = squares(points, size)
-    fold_of = _deal_folds(blocks, folds, seed)
+    """Test on one fold of blocks or groups, and leave out the rows within `buffer` of its rows."""
+    points, unit, labels = data.space.planar(data.coords), data.space.unit, class_labels(data)
+    groups = group_by(data, column) if column else None
+    reach, is_suggested = 0.0, buffer is None
+    if groups is not None and size is None:
+        blocks, kind = groups, f"groups in {column}"
+    else:
+        if size is None or buffer is None:
+            reach = correlation_range(Warp.over(points)(points), data.target, labels is not None)
+            data.notes["correlation range of the target"] = Fact(_length(reach, unit))
+        centres = group_centres(data)
+        size = size or _suggested_size(centres, reach, folds)
+        blocks, kind = squares(centres, size), f"blocks of {_length(size, unit)}"
+    fold_of = _deal_folds(blocks, labels, folds, seed)
     if buffer is None:
-        buffer = min(reach, _affordable_buffer(points, fold_of))
+        buffer = reach and min(reach, _affordable_buffer(points, fold_of))
     short = ", less than that range, so as to leave rows to train on" if buffer < reach else ""
-    data.notes[f"fold {fold} of {folds}"] = (
-        f"blocks of {_length(size, unit)}, and a buffer of {_length(buffer, unit)}{short}"
+    data.notes[f"fold {fold} of {folds}"] = Fact(
+        f"{kind}, and a buffer of {_length(buffer, unit)}{short}"
     )
     roles = np.where(fold_of == fold - 1, Role.TEST, Role.UNUSED).astype(np.uint8)
     rest = np.flatnonzero(roles != Role.TEST)
     if buffer:
         # Stretched a hair, so that rounding does not decide for points on a regular lattice.
-        gaps = _gaps(points[roles == Role.TEST], points[rest], buffer * (1 + 1e-7))
-        rest = rest[np.isinf(gaps)]
-    groups = np.unique(blocks[rest], return_inverse=True)[1]
+        beyond = np.isinf(_gaps(points[roles == Role.TEST], points[rest], buffer * (1 + 1e-7)))
+        if labels is not None and is_suggested:  # A class that it would take whole stays.
+            beyond |= np.isin(labels[rest], absent_classes(labels[rest], beyond))
+        rest = rest[beyond]
+    parts = np.unique(blocks[rest], return_inverse=True)[1]
     what = "blocks beyond the buffer; lower split.buffer or split.size"
-    roles[rest] = deal_groups(groups, val, 0, seed, what)
+    roles[rest] = deal_groups(parts, None if labels is None else labels[rest], val, 0, seed, what)
     return thinned(roles, keep, seed)
 
 
@@ -101,7 +111,7 @@ def _pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _suggested_size(points: np.ndarray, reach: float, folds: int) -> float:
     """Return a side of a few ranges that divides the map evenly, if that leaves enough blocks."""
-    extent = np.ptp(points, axis=0).max()
+    extent = filled_extent(points)
     finest = int(np.clip(np.sqrt(len(points) / 10), 4, 64))
     per_side = int(np.clip(extent / (RANGES_PER_BLOCK * reach), 1, finest)) if reach else finest
     sample = points[:: len(points) // SAMPLE + 1]
@@ -112,18 +122,22 @@ def _suggested_size(points: np.ndarray, reach: float, folds: int) -> float:
     return extent / per_side
 
 
-def _deal_folds(blocks: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Give each of the shuffled blocks to the fold that has the fewest rows so far."""
+def _deal_folds(blocks: np.ndarray, labels: np.ndarray | None, folds: int, seed: int) -> np.ndarray:
+    """Give each of the shuffled blocks to the fold that has the fewest rows so far.
+
+    Rows of the block's rarest class count first, so that no fold holds all of a class.
+    """
     sizes = np.bincount(blocks)
     if len(sizes) < max(folds, 3):
         raise StargeoError(
             f"the rows lie in {len(sizes)} block(s), too few for {folds} folds: "
             "lower split.size or split.folds"
         )
-    fold_of, totals = np.zeros(len(sizes), np.int16), np.zeros(folds)
+    strata = np.zeros(len(sizes), int) if labels is None else rarest_class(blocks, labels)
+    fold_of, totals = np.zeros(len(sizes), np.int16), np.zeros((strata.max() + 1, folds))
     for block in np.random.default_rng(seed).permutation(len(sizes)):
-        fold_of[block] = fold = totals.argmin()
-        totals[fold] += sizes[block]
+        fold_of[block] = fold = np.lexsort([totals.sum(axis=0), totals[strata[block]]])[0]
+        totals[strata[block], fold] += sizes[block]
     return fold_of[blocks]
 
 

@@ -1,24 +1,16 @@
 """Which rows train, validate and test. Each split returns a `Role` for every labelled row."""
 
-from enum import IntEnum
-
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from stargeo.data.dataset import Dataset
-from stargeo.errors import StargeoError
+from stargeo.data.groups import groups_in, with_groups
+from stargeo.data.roles import Role, deal_by_class, deal_groups, deal_rows, thinned
+from stargeo.errors import Fact, StargeoError
+from stargeo.warp import filled_extent
 
-
-class Role(IntEnum):
-    """A row's part in a run. The values are those of split.tif."""
-
-    UNUSED = 0
-    TRAIN = 1
-    VAL = 2
-    TEST = 3
-
-
+AMPLE = 50  # rows of a class, which a plain draw then spreads over all the roles
 _SPELLINGS = {
     **dict.fromkeys(["", "unused"], Role.UNUSED),
     **dict.fromkeys(["train", "training"], Role.TRAIN),
@@ -27,37 +19,44 @@ _SPELLINGS = {
 }
 
 
+def auto(data: Dataset, val: float, test: float, keep: float, seed: int) -> np.ndarray:
+    """Draw whole polygons or sites where the data has them, and else rows."""
+    n_rows, groups = len(data.target), with_groups(data).groups
+    if groups is not None:
+        data.notes["split"] = Fact(f"{groups.max() + 1:,} groups, by {data.grouped_by}, kept whole")
+        what = f"groups ({data.grouped_by}): label more places, or divide them with split=random"
+        return thinned(_deal_whole(data, groups, val, test, seed, what), keep, seed)
+    data.notes["split"] = Fact("single rows, as no polygon or site repeats")
+    if data.classes and np.bincount(data.target).min() < AMPLE:
+        what = "rows: label more, or merge rare classes"
+        return thinned(_deal_whole(data, np.arange(n_rows), val, test, seed, what), keep, seed)
+    return random(data, val, test, keep, seed)
+
+
 def random(data: Dataset, val: float, test: float, keep: float, seed: int) -> np.ndarray:
     """Draw rows one by one."""
-    return thinned(_deal_rows(len(data.coords), val, test, seed), keep, seed)
+    return thinned(deal_rows(len(data.coords), val, test, seed), keep, seed)
 
 
 def block(
     data: Dataset, val: float, test: float, size: float | None, keep: float, seed: int
 ) -> np.ndarray:
     """Draw whole squares of the map, for validation as for the test."""
-    points = data.space.planar(data.coords)
+    points = group_centres(data)
     if not np.ptp(points, axis=0).any():
         raise StargeoError("all rows lie at one place, so there are no blocks: use split=random")
     per_side = np.clip(round(np.sqrt(len(points) / 25)), 4, 24)
-    blocks = squares(points, size or np.ptp(points, axis=0).max() / per_side)
-    return thinned(deal_groups(blocks, val, test, seed, "blocks; lower split.size"), keep, seed)
+    blocks = squares(points, size or filled_extent(points) / per_side)
+    roles = deal_groups(blocks, class_labels(data), val, test, seed, "blocks; lower split.size")
+    return thinned(roles, keep, seed)
 
 
 def group(
     data: Dataset, column: str, val: float, test: float, keep: float, seed: int
 ) -> np.ndarray:
     """Draw whole groups, such as fields or sites."""
-    # Numbered as they appear, since a CSV's IDs are text and would sort unlike Parquet's numbers.
-    spellings, ids = pd.factorize(data.column(column))
-    if (spellings < 0).any():
-        raise StargeoError(
-            f"split.column {column} is empty in {(spellings < 0).sum():,} labelled rows"
-        )
-    # A stray space must not put one site on both sides of the split.
-    trimmed = np.array([each.strip() if isinstance(each, str) else each for each in ids], object)
-    groups = pd.factorize(trimmed)[0][spellings]
-    return thinned(deal_groups(groups, val, test, seed, f"groups in {column}"), keep, seed)
+    groups = group_by(data, column)
+    return thinned(_deal_whole(data, groups, val, test, seed, f"groups in {column}"), keep, seed)
 
 
 def column(data: Dataset, column: str, val: float, keep: float, seed: int) -> np.ndarray:
@@ -83,19 +82,25 @@ def last_period(data: Dataset, validate_on: str, val: float, keep: float, seed: 
     if validate_on == "previous" and len(periods) > 2:
         roles[earlier] = np.where(data.time[earlier] == periods[-2], Role.VAL, Role.TRAIN)
     else:
-        roles[earlier] = _deal_rows(int(earlier.sum()), val, 0, seed)
+        roles[earlier] = deal_rows(int(earlier.sum()), val, 0, seed)
     return thinned(roles, keep, seed)
 
 
 def validate_like_test(data: Dataset, roles: np.ndarray, share: float, seed: int) -> None:
     """Turn training rows into validation rows that lie as far from the rest as test rows do.
 
-    Single rows and ever larger squares are tried, and the nearest match is kept.
+    Single rows, whole groups and ever larger squares are tried, and the nearest match is kept.
+    Single rows are no candidate where the test keeps groups whole.
     """
     train, test = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.TEST)
-    best = _deal_rows(len(train), share, 0, seed)
-    points = data.space.planar(data.coords[train])
-    extent = np.ptp(points, axis=0).max()
+    points, centres = data.space.planar(data.coords[train]), group_centres(data)[train]
+    labels = data.target[train] if data.classes else None
+    draws = [deal_rows(len(train), share, 0, seed)]
+    if data.groups is not None and (groups := pd.factorize(data.groups[train])[0]).max() > 0:
+        what = f"groups ({data.grouped_by}): mark some rows as val in split.column"
+        is_divided = np.isin(data.groups[test], data.groups[train]).any()
+        draws = draws * int(is_divided) + [deal_groups(groups, labels, share, 0, seed, what)]
+    best, extent = draws[0], filled_extent(points)
     if len(test) and extent > 0 and len(train) >= 10:
         spacing = extent / np.sqrt(len(train))
         wanted = _gap_profile(points, data.space.planar(data.coords[test]), spacing)
@@ -104,16 +109,38 @@ def validate_like_test(data: Dataset, roles: np.ndarray, share: float, seed: int
             gaps = _gap_profile(points[dealt == Role.TRAIN], points[dealt == Role.VAL], spacing)
             return np.abs(gaps - wanted).mean()
 
-        least = mismatch(best)
-        size = 2 * spacing
+        best = min(draws, key=mismatch)
+        least, size = mismatch(best), 2 * spacing
         while size < extent / 2 and least > 0.15:
-            blocks = squares(points, size)
-            if blocks.max() >= 4:
-                dealt = deal_groups(blocks, share, 0, seed, "blocks")
+            blocks = squares(centres, size)
+            if blocks.max() >= max(4, len(data.classes.names) if data.classes else 0):
+                dealt = deal_groups(blocks, labels, share, 0, seed, "blocks")
                 if (distance := mismatch(dealt)) < least:
                     best, least = dealt, distance
             size *= 1.6
     roles[train] = best
+
+
+def group_by(data: Dataset, column: str) -> np.ndarray:
+    """Make a column the data's groups, and return them."""
+    groups = groups_in(data, column)
+    if n_empty := int((groups < 0).sum()):
+        raise StargeoError(f"split.column {column} is empty in {n_empty:,} labelled rows")
+    data.groups, data.grouped_by = groups, f"values of '{column}'"
+    return groups
+
+
+def group_centres(data: Dataset) -> np.ndarray:
+    """Return each row's planar place or, so that no block divides a group, its group's centre."""
+    points, groups = data.space.planar(data.coords), with_groups(data).groups
+    if groups is None:
+        return points
+    return pd.DataFrame(points).groupby(groups).transform("mean").to_numpy()
+
+
+def class_labels(data: Dataset) -> np.ndarray | None:
+    """Return each row's class, if the task has classes."""
+    return data.target if data.classes else None
 
 
 def squares(points: np.ndarray, size: float) -> np.ndarray:
@@ -123,34 +150,12 @@ def squares(points: np.ndarray, size: float) -> np.ndarray:
     return pd.factorize(cells[:, 0] * (cells[:, 1].max() + 1) + cells[:, 1], sort=True)[0]
 
 
-def thinned(roles: np.ndarray, keep: float, seed: int) -> np.ndarray:
-    """Leave only a share `keep` of the training and validation rows in use."""
-    if keep < 1:
-        dropped = np.random.default_rng([seed, 1]).random(len(roles)) >= keep
-        roles[dropped & (roles != Role.TEST)] = Role.UNUSED
-    return roles
-
-
-def _deal_rows(n_rows: int, val: float, test: float, seed: int) -> np.ndarray:
-    n_test, n_val = (max(round(share * n_rows), share > 0) for share in (test, val))
-    roles = np.full(n_rows, Role.TRAIN, np.uint8)
-    roles[:n_test], roles[n_test : n_test + n_val] = Role.TEST, Role.VAL
-    return np.random.default_rng(seed).permutation(roles)
-
-
-def deal_groups(groups: np.ndarray, val: float, test: float, seed: int, what: str) -> np.ndarray:
-    """Deal shuffled groups out until each role has about its share of the rows."""
-    sizes = np.bincount(groups)
-    least = 2 + (test > 0)
-    if len(sizes) < least:
-        raise StargeoError(f"the split needs {least} parts, but there are only {len(sizes)} {what}")
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    middles = (np.cumsum(sizes[order]) - sizes[order] / 2) / len(groups)
-    test_end = np.clip(np.searchsorted(middles, test), test > 0, len(sizes) - 2)
-    val_end = np.clip(np.searchsorted(middles, test + val), test_end + 1, len(sizes) - 1)
-    roles = np.full(len(sizes), Role.TRAIN, np.uint8)
-    roles[order[:test_end]], roles[order[test_end:val_end]] = Role.TEST, Role.VAL
-    return roles[groups]
+def _deal_whole(
+    data: Dataset, groups: np.ndarray, val: float, test: float, seed: int, what: str
+) -> np.ndarray:
+    if data.classes:
+        return deal_by_class(groups, data.target, val, test, seed, what)
+    return deal_groups(groups, None, val, test, seed, what)
 
 
 def _gap_profile(known: np.ndarray, sought: np.ndarray, spacing: float) -> np.ndarray:
