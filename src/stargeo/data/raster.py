@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from stargeo.data.dataset import SceneData
-from stargeo.data.labels import check_size, label_scene, read_label_raster
+from stargeo.data.labels import Labels, check_size, label_scene, values_at
 from stargeo.data.nodata import blank_out
-from stargeo.data.raster_files import RasterScene, files_behind, open_raster, rescale
+from stargeo.data.raster_files import RasterScene, band_reader, files_behind, open_raster, rescale
 from stargeo.data.samples import Task
 from stargeo.data.splits import Role
 from stargeo.data.table_files import EXCEL, PARQUET, VECTOR, companions
@@ -49,7 +49,7 @@ def load(
     data.files = [*(file for path in paths for file in files_behind(path)), *label_files]
     for name in split_columns:
         if name not in data.columns and Path(name).is_file():
-            data.columns[name] = _split_values(read_label_raster(Path(name), scene.grid), data)
+            data.columns[name] = _split_values(Path(name), data)
             data.files.append(Path(name))
     if data.classes and len(data.classes.names) < 2:
         raise StargeoError(
@@ -74,19 +74,22 @@ def as_paths(files: str | Path | Sequence[str | Path]) -> list[Path]:
 
 
 def _label_by_raster(scene: RasterScene, path: Path, task: Task, blank: float | None) -> SceneData:
-    values = read_label_raster(path, scene.grid)
     with open_raster(path) as file:
+        labels = Labels.read(scene.grid, band_reader(file, scene.grid, 1))
+        values = labels.values
         palette = file.colormap(1) if file.colorinterp[0].name == "palette" else None
         undeclared = file.nodata is None and blank is None
         n_bands, scaling = file.count, (file.scales, file.offsets)
     # The Cropland Data Layer marks its background only by a black 0 in its colour table.
-    if undeclared and palette and palette[0][:3] == (0, 0, 0) and np.nanmax(values) > 1:
+    if undeclared and palette and palette[0][:3] == (0, 0, 0) and (values > 1).any():
         blank = 0
     if blank is not None:
         blank_out(values, blank)
     if task == "regression":
         rescale(values[None], [1], *scaling)
-    data = label_scene(scene, values, name=str(path), task=task)
+    data = label_scene(
+        scene, labels.where(~np.isnan(values)), name=str(path), task=task, labels_are_raster=True
+    )
     if n_bands > 1:
         data.notes["labels"] = f"the first of the {n_bands} bands of {path.name}"
     if data.classes and palette:
@@ -100,9 +103,10 @@ def _label_by_raster(scene: RasterScene, path: Path, task: Task, blank: float | 
     return data
 
 
-def _split_values(raster: np.ndarray, data: SceneData) -> np.ndarray:
+def _split_values(path: Path, data: SceneData) -> np.ndarray:
     """Return each labelled pixel's ID, or its role's name if the raster holds only roles."""
-    values = raster.ravel()[data.pixels]
+    with open_raster(path) as file:
+        values = values_at(data.scene.grid, band_reader(file, data.scene.grid, 1), data.pixels)
     if np.isin(np.nan_to_num(values), list(Role)).all():
         return np.array([role.name for role in Role], object)[np.nan_to_num(values).astype(int)]
     return values

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -214,6 +214,13 @@ def read_values(
     if file.dtypes[0].startswith("float"):
         values[np.abs(values) >= HUGE] = np.nan
     return values
+
+
+def band_reader(file: DatasetReader, grid: PixelGrid, band: int) -> Callable[[Window], np.ndarray]:
+    """Return what reads a window of one band on `grid`, as floats that keep every code exact."""
+    small = np.dtype(file.dtypes[band - 1]).itemsize <= 2 or file.dtypes[band - 1] == "float32"
+    aligned = on_grid(file, grid)
+    return lambda window: read_values(aligned, [band], window, "f4" if small else "f8")[0]
 
 
 def rescale(

@@ -10,6 +10,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 TILE = 256  # pixels a side of a window, and of the tiles in the GeoTIFFs that we write
+STRIP_PIXELS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class PixelGrid:
         for row in range(0, self.height, TILE):
             for col in range(0, self.width, TILE):
                 yield Window(col, row, min(TILE, self.width - col), min(TILE, self.height - row))
+
+    def strips(self) -> Iterator[Window]:
+        """Cover the grid with whole rows, a few million pixels at a time."""
+        height = max(1, STRIP_PIXELS // self.width)
+        for row in range(0, self.height, height):
+            yield Window(0, row, self.width, min(height, self.height - row))
 
     def pixels_in(self, window: Window) -> np.ndarray:
         """Return row * width + column of the window's pixels, row by row."""

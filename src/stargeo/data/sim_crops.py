@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from stargeo.compiled import compiled
 from stargeo.data.crops import CROPS
 from stargeo.data.dataset import SceneData
-from stargeo.data.labels import check_size, label_scene
+from stargeo.data.labels import Labels, check_size, label_scene
 from stargeo.data.scene import PixelGrid, Scene
 
 BANDS = ["B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B11", "B12"]
@@ -53,9 +53,10 @@ def load(size: int, regions: int, field_size: int, clouds: float, seed: int) -> 
     check_size(grid, "sim_crops")
     scene = CropScene(grid, regions, field_size, clouds, seed)
     fields = scene.field_at(Window(0, 0, size, size))
+    codes = (scene.field_class + 1).astype(np.float32)
     return label_scene(
         scene,
-        (scene.field_class + 1).astype(np.float32)[fields],
+        Labels.read(grid, lambda strip: codes[fields[strip.toslices()]]),
         name="sim_crops",
         task="classification",
         classes=CROPS,

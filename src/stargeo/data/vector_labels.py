@@ -1,15 +1,21 @@
 """Points and polygons: as labels on a scene, and as the cells of a partition."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas
 import numpy as np
 import pandas as pd
+import shapely
+from affine import Affine
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import rasterize
+from rasterio.windows import Window
 
 from stargeo.data.cells import NO_VALUE, note_lookalikes
 from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
-from stargeo.data.labels import label_scene
+from stargeo.data.labels import Labels, label_scene
 from stargeo.data.nodata import HUGE
 from stargeo.data.samples import Task
 from stargeo.data.scene import PixelGrid, Scene
@@ -57,19 +63,19 @@ def label_by_shapes(
     values, classes = _label_values(attributes[column], task, blank, path)
     drawn = _has_shape(shapes)
     known = np.flatnonzero(np.isfinite(values) & drawn)
-    # Burnt in rising and then falling order of label, overlaps that disagree show as differences.
-    order = known[np.argsort(values[known], kind="stable")]
-    geometry = shapes.geometry.to_numpy()
-    last, first = (_burn(geometry, rows, scene.grid) for rows in (order, order[::-1]))
-    lookup = np.append(values, np.nan)
-    labels = lookup[last]
-    disputed = (last >= 0) & (labels != lookup[first])
-    labels[disputed] = np.nan
+    geometry, rows = shapes.geometry.to_numpy()[known], known
+    if task == "classification" and len(np.unique(values[known])) == len(known):
+        # The layer was dissolved by class, so its parts are what the user drew.
+        geometry, whole = shapely.get_parts(geometry, return_index=True)
+        rows = known[whole]
+    burnt, used, n_disputed = _burn(geometry, values[rows], scene.grid)
+    parts = burnt.values.astype(np.int64)
+    labels = replace(burnt, values=values[rows[parts]])
     left_out = {
         "rows without a shape": int((~drawn).sum()),
         "shapes with an empty label": int(drawn.sum()) - len(known),
-        "shapes that label no pixel": len(known) - int((np.union1d(last, first) >= 0).sum()),
-        "pixels under shapes that disagree": int(disputed.sum()),
+        "shapes that label no pixel": len(known) - len(np.unique(rows[used])),
+        "pixels under shapes that disagree": n_disputed,
     }
     data = label_scene(
         scene, labels, name=str(path), task=task, classes=classes, target_name=column,
@@ -77,11 +83,10 @@ def label_by_shapes(
     )  # fmt: skip
     if classes:
         note_lookalikes(classes.names, column, data.notes)
-    shape_of_row = last.ravel()[data.pixels]
+    shape_of_row = np.repeat(rows[parts], burnt.lengths)
+    data.groups = np.repeat(np.unique(parts, return_inverse=True)[1], burnt.lengths)
     data.columns = {str(name): attributes[name].to_numpy()[shape_of_row] for name in attributes}
     data.columns.setdefault("shape", shape_of_row)
-    if len(shape_of_row) > 2 * len(known):
-        data.notes["polygons"] = "split=group split.column=shape keeps each one's pixels together"
     return data
 
 
@@ -89,12 +94,40 @@ def _has_shape(shapes: geopandas.GeoDataFrame | geopandas.GeoSeries) -> np.ndarr
     return ~(shapes.geometry.isna() | shapes.geometry.is_empty).to_numpy()
 
 
-def _burn(geometry: np.ndarray, rows: np.ndarray, grid: PixelGrid) -> np.ndarray:
-    """Return the last of `rows` that covers each pixel, or -1."""
-    canvas = np.full((grid.height, grid.width), -1, np.int32)
-    if len(rows):
-        rasterize(zip(geometry[rows], rows, strict=True), out=canvas, transform=grid.transform)
-    return canvas
+def _burn(
+    geometry: np.ndarray, values: np.ndarray, grid: PixelGrid
+) -> tuple[Labels, np.ndarray, int]:
+    """Return each pixel's shape, which shapes reach a pixel, and how many pixels are disputed."""
+    # Counted in pixels, strips lie whole numbers apart, so no rounding moves a shape between them.
+    in_pixels = shapely.transform(geometry, lambda xy: np.column_stack(~grid.transform @ xy.T))
+    _, top, _, bottom = shapely.bounds(in_pixels).T
+    rising = np.argsort(values, kind="stable")
+    used, disputes = np.zeros(len(geometry), bool), []
+
+    def read(strip: Window) -> np.ndarray:
+        start, end = strip.toranges()[0]
+        near = rising[((bottom >= start) & (top <= end))[rising]]
+        # Burnt in rising and then falling order of label, overlaps that disagree differ.
+        last, first = (_last_shape(in_pixels, order, strip) for order in (near, near[::-1]))
+        covered = np.flatnonzero(~np.isnan(last))
+        highest, lowest = last[covered].astype(int), first[covered].astype(int)
+        used[highest] = used[lowest] = True
+        disputed = covered[values[highest] != values[lowest]]
+        disputes.append(len(disputed))
+        last[disputed] = np.nan
+        return last
+
+    return Labels.read(grid, read), used, sum(disputes)
+
+
+def _last_shape(in_pixels: np.ndarray, order: np.ndarray, strip: Window) -> np.ndarray:
+    """Return the last shape in `order` that covers each of the strip's pixels, or NaN."""
+    canvas = np.full((strip.height, strip.width), np.nan)
+    if len(order):
+        shift = Affine.translation(0, strip.row_off)
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            rasterize(zip(in_pixels[order], order, strict=True), out=canvas, transform=shift)
+    return canvas.ravel()
 
 
 def _target_column(attributes: pd.DataFrame, target: str | None, path: Path) -> str:

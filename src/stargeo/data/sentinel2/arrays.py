@@ -6,6 +6,7 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
+from stargeo.data.labels import Labels
 from stargeo.data.scene import PixelGrid, Scene, numbered_bands
 from stargeo.errors import StargeoError
 
@@ -31,15 +32,16 @@ class ArrayScene(Scene):
         return values.reshape(-1, self.n_steps, len(self.band_names))
 
 
-def read_label_array(path: Path, grid: PixelGrid) -> np.ndarray:
-    """Return the labels as floats, with NaN where they are negative."""
+def read_label_array(path: Path, grid: PixelGrid) -> Labels:
+    """Return the labels. A negative one is none."""
     labels = _mapped(path)
     if labels.shape != (grid.height, grid.width):
         raise StargeoError(
             f"{path} has shape {labels.shape}, and the imagery is {grid.height} x {grid.width} "
             "pixels: give one label for each pixel"
         )
-    return np.where(labels >= 0, labels.astype(np.float32), np.float32(np.nan))
+    found = Labels.read(grid, lambda strip: labels[strip.toslices()].astype(np.float64))
+    return found.where(found.values >= 0)
 
 
 def _mapped(path: Path) -> np.ndarray:

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from rasterio.windows import Window
 
 from stargeo.data.crops import CROPS
 from stargeo.data.dataset import Classes
-from stargeo.data.labels import read_label_raster
+from stargeo.data.labels import Labels
+from stargeo.data.raster_files import band_reader, open_raster
 from stargeo.data.scene import PixelGrid
 from stargeo.errors import StargeoError
 
@@ -32,19 +36,25 @@ def cdl_files(path: Path, year: int | None) -> list[Path]:
     return [file for file in found if not year or year in (years_in(file.name) or {year})]
 
 
-def read_cdl(files: Sequence[Path], grid: PixelGrid) -> np.ndarray:
-    """Return each pixel's CDL code from the first file that has one, and NaN if none does."""
-    codes = np.full((grid.height, grid.width), np.nan, np.float32)
-    for file in files:
-        more = read_label_raster(file, grid)
-        np.copyto(codes, more, where=np.isnan(codes) & (more != BACKGROUND), casting="same_kind")
-    return codes
+def read_cdl(paths: Sequence[Path], grid: PixelGrid) -> Labels:
+    """Return each pixel's CDL code, from the first file that has one."""
+
+    def read(strip: Window) -> np.ndarray:
+        codes = np.full((strip.height, strip.width), np.nan, np.float32)
+        for more in (reader(strip) for reader in readers):
+            wanted = np.isnan(codes) & (more != BACKGROUND)
+            np.copyto(codes, more, where=wanted, casting="same_kind")
+        return codes
+
+    with ExitStack() as stack:
+        readers = [band_reader(stack.enter_context(open_raster(path)), grid, 1) for path in paths]
+        return Labels.read(grid, read)
 
 
 def group_codes(
-    codes: np.ndarray, groups: Mapping[str, Sequence[int] | int | None]
-) -> tuple[np.ndarray, Classes]:
-    """Return each pixel's class, counted from 1 and NaN for codes in no class, and the classes."""
+    codes: Labels, groups: Mapping[str, Sequence[int] | int | None]
+) -> tuple[Labels, Classes]:
+    """Return the pixels whose code is in a class, with classes counted from 1, and the classes."""
     kept = {str(name): members for name, members in groups.items() if members is not None}
     names = list(kept)
     class_of = np.full(N_CODES, np.nan, np.float32)
@@ -58,8 +68,9 @@ def group_codes(
                     "take it out of one in dataset.classes"
                 )
             class_of[code] = number
-    is_code = (codes > BACKGROUND) & (codes < N_CODES)
+    is_code = (codes.values > BACKGROUND) & (codes.values < N_CODES)
     palette = dict(zip(CROPS.names, CROPS.colours or [], strict=True))
     colours = [palette[name] for name in names] if set(names) <= palette.keys() else None
     classes = Classes(names, list(range(1, len(names) + 1)), colours)
-    return class_of[np.where(is_code, codes, BACKGROUND).astype(np.uint8)], classes
+    numbers = class_of[np.where(is_code, codes.values, BACKGROUND).astype(np.uint8)]
+    return replace(codes, values=numbers).where(~np.isnan(numbers)), classes

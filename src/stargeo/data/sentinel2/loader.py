@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from stargeo.data.dataset import SceneData
 from stargeo.data.labels import check_size, label_scene
 from stargeo.data.sentinel2.arrays import read_label_array
@@ -54,8 +52,8 @@ def load_sentinel2_cdl(
     )
     is_cdl = label_codes == "cdl" or (label_codes == "auto" and not is_array)
     grouped, named = group_codes(codes, classes) if is_cdl else (codes, None)
-    ungrouped = int(np.count_nonzero(np.isnan(grouped) & ~np.isnan(codes)))
-    if ungrouped and np.isnan(grouped).all():
+    ungrouped = len(codes) - len(grouped)
+    if ungrouped and not len(grouped):
         raise StargeoError(
             f"no code of {label_files[0]} over the imagery is in dataset.classes: "
             "add its codes there, or set dataset.label_codes=own"
@@ -68,7 +66,11 @@ def load_sentinel2_cdl(
         task="classification",
         classes=named,
         target_name="land cover",
-        left_out={"no label": int(np.isnan(codes).sum()), "CDL code in no class": ungrouped},
+        left_out={
+            "no label": scene.grid.height * scene.grid.width - len(codes),
+            "CDL code in no class": ungrouped,
+        },
+        labels_are_raster=True,
         files=[*label_files, *(_metadata_files(composite) if composite else paths)],
         notes=_notes(composite) if composite else {},
     )
