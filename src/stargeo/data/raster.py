@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from stargeo.data.dataset import SceneData
+from stargeo.data.gdal_files import files_read
 from stargeo.data.labels import Labels, check_size, label_scene, values_at
 from stargeo.data.nodata import blank_out
-from stargeo.data.raster_files import RasterScene, band_reader, files_behind, open_raster, rescale
+from stargeo.data.raster_files import RasterScene, band_reader, open_raster, rescale
 from stargeo.data.samples import Task
 from stargeo.data.splits import Role
-from stargeo.data.table_files import EXCEL, PARQUET, VECTOR, companions
+from stargeo.data.table_files import EXCEL, PARQUET, VECTOR
 from stargeo.errors import StargeoError
 
 # Plain tables too, to be refused as such: GDAL would take some of them for a grid.
@@ -41,16 +42,14 @@ def load(
         from stargeo.data.vector_labels import label_by_shapes  # geopandas is slow to import
 
         data = label_by_shapes(scene, label_path, task, target, label_nodata, layer and str(layer))
-        label_files = companions(label_path)
     else:
         data = _label_by_raster(scene, label_path, task, label_nodata)
-        label_files = files_behind(label_path)
     data.name = paths[0].name
-    data.files = [*(file for path in paths for file in files_behind(path)), *label_files]
+    data.files = [file for path in (*paths, label_path) for file in files_read(path)]
     for name in split_columns:
         if name not in data.columns and Path(name).is_file():
             data.columns[name] = _split_values(Path(name), data)
-            data.files.append(Path(name))
+            data.files += files_read(Path(name))
     if data.classes and len(data.classes.names) < 2:
         raise StargeoError(
             f"{label_path} has one class on the imagery, '{data.classes.names[0]}': "

@@ -139,13 +139,6 @@ def open_raster(path: Path) -> DatasetReader:
     return file
 
 
-def files_behind(path: Path) -> list[Path]:
-    """Return the raster's own path and, for a VRT, those of the files that hold its pixels."""
-    with open_raster(path) as file:
-        sources = [Path(name) for name in file.files[1:]] if file.driver == "VRT" else []
-    return [path, *filter(Path.is_file, sources)]
-
-
 def grid_of(file: DatasetReader) -> PixelGrid:
     """Return where the file's pixels lie."""
     grid = PixelGrid(file.height, file.width, file.transform, file.crs or None)

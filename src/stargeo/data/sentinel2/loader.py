@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stargeo.data.dataset import SceneData
+from stargeo.data.gdal_files import files_read
 from stargeo.data.labels import check_size, label_scene
 from stargeo.data.sentinel2.arrays import read_label_array
 from stargeo.data.sentinel2.cache import fingerprint
@@ -59,6 +60,7 @@ def load_sentinel2_cdl(
             "add its codes there, or set dataset.label_codes=own"
         )
 
+    sources = [*label_files, *(_metadata_files(composite) if composite else paths)]
     data = label_scene(
         scene,
         grouped,
@@ -71,7 +73,7 @@ def load_sentinel2_cdl(
             "CDL code in no class": ungrouped,
         },
         labels_are_raster=True,
-        files=[*label_files, *(_metadata_files(composite) if composite else paths)],
+        files=[file for source in sources for file in files_read(source)],
         notes=_notes(composite) if composite else {},
     )
     if composite:  # Last, so that a fault in the labels shows before the long wait.
