@@ -11,6 +11,7 @@ categorical: []  # columns of numbers that are codes, not amounts
 time: null  # the column of periods or dates
 steps: 1  # the features are this many time steps, time-major
 nodata: null  # a value, or a list of values, that marks an empty cell
+genuine: null  # values or columns that are real, though they look like gaps or copies of the target
 decimal: null  # point or comma, for a table in which 1,234 could be either
 layer: null  # the sheet or layer, where the file has several
 encoding: utf-8  # of a CSV file
@@ -26,6 +27,7 @@ _allowed_:
   time: str or null
   steps: int [1, 10000]
   nodata: any
+  genuine: any
   decimal: one of point comma or null
   layer: str or int or null
   encoding: str

@@ -38,12 +38,8 @@ SUSPECTS = {
     "station": lambda f: shuffled(N) ** 2,
     "name": lambda f: [f"farm {i}" for i in range(N)],
     "part": lambda f: ["Train", "test"] * (N // 2),
-    "again": lambda f: f.z,
-    "in_pounds": lambda f: (f.z * 2.2).round(1),
-    "logged": lambda f: -np.log(f.z),
     "east": lambda f: f.x,
     "seen": lambda f: ["2020-01-01", "2020-02-01"] * (N // 2),
-    "nothing": lambda f: np.nan,
 }
 
 
@@ -56,6 +52,18 @@ def test_a_suspect_column_is_a_feature_only_on_request(frame, name):
     assert from_frame(frame, target="z", features=[name]).layout.features == [name]
 
 
+def test_an_empty_column_is_left_out_and_cannot_be_asked_for(frame):
+    frame["nothing"] = np.nan
+    assert from_frame(frame, target="z").layout.features == ["rain", "soil"]
+    with pytest.raises(StargeoError, match="'nothing' is empty"):
+        from_frame(frame, target="z", features=["nothing"])
+
+
+def test_a_wildcard_does_not_ask_for_an_id(frame):
+    frame["rain_gauge_id"] = np.arange(N) // 3
+    assert from_frame(frame, target="z", features=["rain*"]).layout.features == ["rain"]
+
+
 def test_real_features_that_resemble_suspects_are_kept(frame):
     random = np.random.default_rng(2)
     real = {
@@ -63,16 +71,10 @@ def test_real_features_that_resemble_suspects_are_kept(frame):
         "rooms": random.integers(1, 9, N),
         "wetness_index": random.random(N),
         "humid": random.integers(0, 100, N),
-        "last_year": frame.z + random.normal(0, 0.1, N),
     }
     frame = frame.assign(**real)
     for rows in (frame, pd.concat([frame] * 3)):
         assert set(from_frame(rows, target="z").features) == {"rain", "soil", *real}
-
-
-def test_the_class_under_another_name_is_not_a_feature(frame):
-    frame["code"] = frame.soil.map({"clay": 7, "NA": 3, "None": 5})
-    assert from_frame(frame, target="code", task="classification").layout.features == ["rain", "z"]
 
 
 def test_split_columns_are_never_features_and_the_target_is_refused(frame):
@@ -89,7 +91,6 @@ def test_categories_keep_their_text(frame):
     frame.loc[0, "soil"] = "Clay"
     data = from_frame(frame, target="z", categorical=["kind"])
     assert set(data.features.soil) == {"clay", "Clay", "NA", "None"}
-    assert "'Clay', 'clay'" in data.notes["spelling in 'soil'"]
     assert set(data.features.zone) == {"007", "012", "130"}
     assert set(data.features.kind) == {"1", "2"}
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from stargeo.data.dataset import TableData
 from stargeo.data.layout import columns_named, find_column
@@ -31,6 +32,8 @@ def load(
     cell_size: float,
     first_week: str | None,
     weeks: int,
+    nodata: Any = None,
+    genuine: Any = None,
 ) -> TableData:
     """Load the grid. configs/dataset/boston_mobility.yaml explains the arguments."""
     folder = Path(root).expanduser()
@@ -70,6 +73,8 @@ def load(
             crs=crs,
             features=FEATURES,
             time="week",
+            nodata=nodata,
+            genuine=genuine,
         )
     return replace(data, files=files, notes=notes | data.notes)
 

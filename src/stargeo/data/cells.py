@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stargeo.data.layout import listed
+from stargeo.data.layout import TableLayout, fold, listed
 from stargeo.data.nodata import HUGE
 from stargeo.errors import StargeoError
 
@@ -33,17 +33,18 @@ DATE = (
 
 
 class Cells:
-    """Reads the columns of one frame. Its refusals name `dataset` keys only if it `trains`."""
+    """Reads the columns of one frame. A new table that leaves doubt is read as the `saved` one."""
 
     def __init__(
         self,
         frame: pd.DataFrame,
         nodata: Sequence[str] = (),
         decimal: str | None = None,
-        trains: bool = True,
+        saved: TableLayout | None = None,
     ) -> None:
         self.frame, self.nodata, self.decimal = frame, list(nodata), decimal
-        self.trains = trains
+        self.saved, self.trains = saved, saved is None  # Only training has `dataset` keys.
+        self.day_first = dict(saved.day_first) if saved else {}
         markers = pd.to_numeric(pd.Series(self.nodata), errors="coerce").to_numpy(float)
         # A marker such as -9999.9 is another number once a file has held it as float32.
         with np.errstate(over="ignore"):
@@ -52,7 +53,7 @@ class Cells:
 
     def with_nodata(self, nodata: Sequence[str]) -> "Cells":
         """Return a reader of the same frame, to which other cells are empty."""
-        return Cells(self.frame, nodata, self.decimal, self.trains)
+        return Cells(self.frame, nodata, self.decimal, self.saved)
 
     def kind(self, name: str) -> Kind:
         """Return what the column is meant to hold, even if some cells do not."""
@@ -93,15 +94,22 @@ class Cells:
         codes, spellings = self._spellings(name)
         parts = spellings.str.extract(f"^{YEAR_LAST}$").dropna()
         first, second = parts[0].astype(int), parts[2].astype(int)
-        day_first = bool((first > 12).any() or (parts[1] == ".").any())
-        if (first != second).any() and day_first == (second > 12).any():
+        shown = (first > 12).any() or (parts[1] == ".").any(), (second > 12).any()
+        if any(shown):
+            self.day_first[fold(name)] = bool(shown[0])
+        day_first = self.day_first.get(fold(name))
+        if (first != second).any() and (day_first is None or all(shown)):
             doubtful = spellings.index.isin(parts.index[first != second])
             problem = "which may have the day or the month first: write dates as 2020-03-31"
             _refuse(name, codes, spellings, doubtful, problem)
         dates = pd.to_datetime(spellings, format="ISO8601", utc=True, errors="coerce")
         if (others := dates.isna() & spellings.str.fullmatch(DATE)).any():
             dates[others] = pd.to_datetime(
-                spellings[others], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
+                spellings[others],
+                format="mixed",
+                dayfirst=bool(day_first),
+                utc=True,
+                errors="coerce",
             )
         if (wrong := dates.isna() & spellings.notna()).any():
             _refuse(name, codes, spellings, wrong, "which is not a date: write it as 2020-03-31")
@@ -129,10 +137,11 @@ class Cells:
         if cells.dtype.kind == "m":
             return (cells / pd.Timedelta(days=1)).to_numpy(float)
         text = cells.astype("str")
-        if self._table_mark == ",":
+        if not _shows(text.head(100), "."):
             if text.str.contains(".", regex=False).any():
-                return None
-            text = text.str.replace(",", ".")
+                return None  # Its points may group thousands.
+            if _shows(text.head(100), ","):
+                text = text.str.replace(",", ".")
         if (is_na := text == "NA").any():  # R writes it in every gap.
             text = text.mask(is_na)
         try:
@@ -155,37 +164,71 @@ class Cells:
         if _is_boolean(text.dropna()):
             return np.where(text.isna(), np.nan, text.str.lower() == "true")
         fits = {mark: text.isna() | text.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
-        mark = self.decimal or max(fits, key=lambda m: (fits[m].sum(), m == self._table_mark))
+        mark = max(fits, key=lambda each: (fits[each].sum(), each == self.table_mark))
         if not fits[mark].all():
             remedy = f"add it to dataset.nodata{fix}" if self.trains else "leave the cell empty"
             _refuse(
                 name, codes, text, ~fits[mark], f"which is not a number: correct it or {remedy}"
             )
-        has_comma = text.str.contains(",")
-        if not self._table_mark and has_comma.any() and fits["."].all() and fits[","].all():
-            remedy = "set dataset.decimal=comma or point" if self.trains else "write it as 1234.5"
-            problem = f"whose comma may mark decimals or thousands: {remedy}"
-            _refuse(name, codes, text, has_comma, problem)
+        if not self.table_mark and fits["."].all() and fits[","].all():
+            # A point is taken for the usual decimal mark, unless something speaks against it.
+            against = "," in self.marks_shown or (
+                not self.marks_shown and text.str.fullmatch(r"\d{3}").any()
+            )
+            if (doubtful := text.str.contains("[.,]" if against else ",")).any():
+                fix = "set dataset.decimal=comma or point" if self.trains else "write it as 1234.5"
+                problem = f"whose mark may set off decimals or thousands: {fix}"
+                _refuse(name, codes, text, doubtful, problem)
         digits = text.str.replace(rf"[^-+\deE{mark}]", "", regex=True).str.replace(",", ".")
         return np.asarray(pa.array(digits).cast(pa.float64()))
 
     @cached_property
-    def _table_mark(self) -> str | None:
-        """The decimal mark that the top of the table shows beyond doubt, to settle 1,234."""
+    def table_mark(self) -> str | None:
+        """The decimal mark of a column such as 1,234 or 1.234, which could have either."""
         if self.decimal:
             return self.decimal
-        top = [cell for cell in self.frame.head(100).to_numpy(object).flat if isinstance(cell, str)]
-        text = pd.Series(top, dtype="str").str.strip()
-        point, comma = (text.str.fullmatch(NUMBER[mark]) for mark in ".,")
-        shown = [
-            mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()
-        ]
-        return shown[0] if len(shown) == 1 else None
+        saved, shown = self.saved, self.marks_shown
+        if saved and saved.decimal and set(shown) <= set(saved.marks_shown):
+            return saved.decimal
+        return shown if len(shown) == 1 else None
+
+    @cached_property
+    def marks_shown(self) -> str:
+        """The decimal marks that the table's text shows beyond doubt."""
+        return "".join(
+            mark
+            for mark in NUMBER
+            if any(_shows(_typed(cells), mark) for _, cells in self.frame.items())
+        )
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    """Return the cells that are text. Only they have a decimal mark of the user's choosing."""
+    if cells.dtype == object:
+        return cells[[isinstance(cell, str) for cell in cells]].astype("str")
+    return cells if isinstance(cells.dtype, pd.StringDtype) else pd.Series([], dtype="str")
+
+
+def _shows(text: pd.Series, mark: str) -> bool:
+    """Return whether cells with the mark are mostly numbers, and some can have no other."""
+    marked = text[text.str.contains(mark, regex=False, na=False)].head(MOST_VALUES_TO_JUDGE)
+    if not len(marked):
+        return False
+    own, other = (
+        marked.str.strip().str.fullmatch(NUMBER[each]) for each in (mark, ".,".strip(mark))
+    )
+    return bool(own.mean() > 0.9 and (own & ~other).any())
 
 
 def is_whole(values: np.ndarray) -> bool:
     """Return whether every value that is present is a whole number."""
     return not (np.abs(values - np.round(values)) > 0).any()
+
+
+def plain_spelling(names: pd.Series) -> pd.Series:
+    """Return categories without what typing and exports change: case, a last dot, leading zeros."""
+    plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    return plain.str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
 
 def note_lookalikes(names: Sequence[str], column: str, notes: dict[str, str]) -> None:

@@ -8,14 +8,21 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from stargeo.data.cells import Cells, is_whole, note_lookalikes
-from stargeo.data.layout import columns_named, find_column, fold, listed, natural, words
-from stargeo.data.nodata import usual_code
-from stargeo.errors import StargeoError
+from stargeo.data.cells import Cells, is_whole
+from stargeo.data.copies import FEWEST_ROWS_TO_JUDGE, MOST_ROWS_TO_JUDGE
+from stargeo.data.layout import (
+    TableLayout,
+    columns_named,
+    find_column,
+    fold,
+    listed,
+    natural,
+    words,
+)
+from stargeo.errors import Fact, StargeoError
 
 MOST_CATEGORIES = 1_000
-FEWEST_ROWS_TO_JUDGE = 20  # in fewer, a real feature can pass for an ID or the target by chance
-MOST_ROWS_TO_JUDGE = 5_000
+EMPTY = "it is empty"
 ID_WORD = re.compile(
     r"[fgou]?id|uuid|guid|key|fips|identifier|placekey|"
     r"(geo|object|row|site|station|plot|point|sample|field|parcel|record)id"
@@ -46,52 +53,46 @@ class FeatureReader:
     """Reads a table's features, and notes the columns that it leaves out."""
 
     cells: Cells
-    rows: np.ndarray  # the labelled ones
-    target: np.ndarray  # of those rows: class indices, or float values
-    coords: np.ndarray  # of those rows
+    coords: np.ndarray
     categorical: list[str]
     steps: int
     notes: dict[str, str]
     categories: list[str] = field(default_factory=list)
     dates: list[str] = field(default_factory=list)
 
-    def read(self, names: list[str], chosen_by_user: bool) -> dict[str, np.ndarray | pd.Series]:
-        """Return the columns' values. Suspect columns are kept only if the user named them."""
-        features = {}
+    def read(self, names: list[str], asked_for: list[str]) -> dict[str, np.ndarray | pd.Series]:
+        """Return the columns' values. A suspect one is kept only if it was `asked_for`."""
+        features, asked = {}, set(asked_for)
         for name in names:
-            reason = None if chosen_by_user else self._unfit_name(name)
+            reason = None if name in asked else self._unfit_name(name)
             if not reason:
                 kind = "category" if name in self.categorical else self.cells.kind(name)
-                if kind == "date" and not chosen_by_user:
+                if kind == "date" and name not in asked:
                     reason = "it holds dates, which dataset.time can use"
             if not reason:
                 values = read_feature(self.cells, name, kind)
                 reason = self._unfit_values(name, values)
-                if chosen_by_user or name in self.categorical or not reason:
+                if name in asked or name in self.categorical or not reason:
                     self._accept(name, kind, values, reason)
                     features[name] = values
                     continue
-            self.notes[f"column '{name}'"] = (
-                f"not a feature, as {reason}; list it in dataset.features to use it"
-            )
+            self.notes |= left_out_note(name, reason, "dataset.features")
         return features
 
     def _accept(
         self, name: str, kind: str, values: np.ndarray | pd.Series, doubt: str | None
     ) -> None:
+        if doubt == EMPTY:
+            raise StargeoError(
+                f"column '{name}' is empty: check dataset.nodata, or add it to dataset.exclude"
+            )
         if doubt:
             self.notes[f"column '{name}'"] = f"a feature as asked, although {doubt}"
         if kind == "date":
             self.dates.append(name)
         if not isinstance(values, pd.Series):
-            if code := usual_code(values):
-                self.notes["nodata"] = (
-                    f"{code} in column '{name}' is read as a value; "
-                    f"set dataset.nodata={code} if it marks gaps"
-                )
             return
         self.categories.append(name)
-        note_lookalikes(list(values.dropna().unique()), name, self.notes)
         if self.steps > 1:
             raise StargeoError(
                 f"column '{name}' holds categories, but dataset.steps={self.steps} needs numbers: "
@@ -129,19 +130,33 @@ class FeatureReader:
         elif _counts_rows(name, np.asarray(all_values)):
             return "it numbers the rows, like an ID"
         if np.isnan(all_values).all():
-            return "it is empty" if self.steps == 1 or not re.search(r"\d", name) else None
-        some = slice(None, None, len(self.rows) // MOST_ROWS_TO_JUDGE + 1)
-        values = all_values[self.rows[some]]
-        known = ~np.isnan(values)
-        values, target, coords = values[known], self.target[some][known], self.coords[some][known]
+            return EMPTY if self.steps == 1 or not re.search(r"\d", name) else None
+        some = slice(None, None, len(all_values) // MOST_ROWS_TO_JUDGE + 1)
+        values, coords = np.asarray(all_values[some]), self.coords[some]
+        known = ~np.isnan(values + coords[:, 0])
+        values, coords = values[known], coords[known]
         if len(values) < 3 or np.ptp(values) == 0:
             return None
-        if is_copy(values, target, is_text):
-            return "it is a copy of the target"
         tolerance = 1e-4 * np.ptp(coords, axis=0)
         if (np.abs(coords - values[:, None]) <= tolerance).all(axis=0).any():
             return "it is a copy of a coordinate"
         return None
+
+
+def left_out_note(name: str, reason: str, key: str) -> dict[str, str]:
+    """Return the note on a column that is no feature, unless `key` lists it."""
+    return {f"column '{name}'": f"not a feature, as {reason}; list it in {key} to use it"}
+
+
+def describe_features(layout: TableLayout) -> dict[str, str]:
+    """Return the note that lists a table's features."""
+    names = layout.features
+    if layout.steps == 1:
+        text = f"; as categories: {listed(layout.categories)}" if layout.categories else ""
+        return {"features": Fact((listed(names, 12) or "none") + text)}
+    width = len(names) // layout.steps
+    first, last = listed(names[:width], 3), listed(names[-width:], 3)
+    return {"steps": Fact(f"{layout.steps}, from {first} to {last}")}
 
 
 def read_feature(cells: Cells, name: str, kind: str) -> np.ndarray | pd.Series:
@@ -211,19 +226,3 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
         return is_whole(values)
     suspect = packed or ROW_LABEL.fullmatch(fold(name))
     return bool(suspect and is_whole(values) and pd.Series(values).is_unique)
-
-
-def is_copy(values: np.ndarray, target: np.ndarray, is_text: bool) -> bool:
-    """Return whether the values are the target, perhaps renamed, rescaled, rounded or logged."""
-    if not is_text and np.array_equal(values, target):
-        return True
-    if len(values) < FEWEST_ROWS_TO_JUDGE:
-        return False
-    n_values, n_targets = len(pd.unique(values)), len(pd.unique(target))
-    if target.dtype.kind != "f":  # Classes under other names pair off one to one.
-        return n_values == n_targets == len(pd.unique(values + 1j * target))
-    if is_text or min(n_values, n_targets) < 10:
-        return False
-    return any(
-        (np.diff(signed[np.lexsort([signed, target])]) >= 0).all() for signed in (values, -values)
-    )

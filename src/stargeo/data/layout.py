@@ -22,8 +22,12 @@ class TableLayout:
     coords: list[str] | None = None  # None: the geometry
     time: str | None = None
     nodata: list[str] = field(default_factory=list)  # what else marks an empty cell
-    decimal: str | None = None  # the decimal mark, if the user had to give it
+    decimal: str | None = None  # the decimal mark by which 1,234 and 1.234 were read
     encoding: str = "utf-8"
+    marks_shown: str = ""  # the decimal marks that the table's own numbers left in no doubt
+    day_first: dict[str, bool] = field(default_factory=dict)  # for dates such as 02/03/2020
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # of each column's categories
+    asked_for: list[str] = field(default_factory=list)  # the features that the user named in full
 
 
 def fold(name: object) -> str:

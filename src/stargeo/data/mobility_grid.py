@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from stargeo.data.crs import reproject
 from stargeo.data.mobility_sources import read_source
-from stargeo.errors import StargeoError
+from stargeo.errors import Fact, StargeoError
 
 FIRST_MONDAY = 4  # in days since 1970
 BLOCK_GROUPS_PER_COUNTY = 10**7  # A block group's ID is its county's, then seven digits.
@@ -72,7 +72,7 @@ def build_grid(
     records = _visit_records(grid, sources["patterns"], sources["places"], notes)
     mondays = _mondays(records["start"], first_week, n_weeks)
     records = records[records["start"].isin(mondays)]
-    notes["weeks"] = f"{n_weeks}, starting on {_date(mondays[0])} to {_date(mondays[-1])}"
+    notes["weeks"] = Fact(f"{n_weeks}, starting on {_date(mondays[0])} to {_date(mondays[-1])}")
     slot = np.searchsorted(mondays, records["start"]) * grid.n_cells + records["cell"]
     visits = np.bincount(slot, records["visits"].fillna(0), n_weeks * grid.n_cells)
     pois = np.bincount(records.drop_duplicates(["place", "cell"])["cell"], minlength=grid.n_cells)

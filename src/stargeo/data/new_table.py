@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stargeo.data.cells import Cells
+from stargeo.data.cells import Cells, plain_spelling
 from stargeo.data.crs import reproject
 from stargeo.data.feature_columns import read_feature
 from stargeo.data.layout import TableLayout, columns_named, find_column, listed
@@ -48,7 +48,7 @@ def read_for_prediction(
             return read_for_prediction(frame, layout, space, crs, coords)
     frame = with_plain_labels(source)
     _require_features(frame, layout)
-    cells = Cells(frame, layout.nodata, layout.decimal, trains=False)
+    cells = Cells(frame, layout.nodata, saved=layout)
     if not coords and all(columns_named(column, frame) for column in layout.coords or ()):
         coords = layout.coords
         if not crs and not space.crs:
@@ -59,6 +59,8 @@ def read_for_prediction(
         name: read_feature(cells, find_column(name, frame), kinds.get(name, "number"))
         for name in layout.features
     }
+    for name in layout.categories:
+        features[name] = _spelt_as(pd.Series(features[name]), layout.spellings.get(name, []))
     has_time = layout.time and columns_named(layout.time, frame)
     return PredictionTable(
         frame=frame,
@@ -67,6 +69,16 @@ def read_for_prediction(
         all_time=read_time(cells, str(layout.time), layout.dates) if has_time else None,
         notes=dict(source.attrs.get("notes", {})),
     )
+
+
+def _spelt_as(categories: pd.Series, known: list[str]) -> pd.Series:
+    """Read 7 as the run's 007 and `Clay` as its `clay`, unless the run told such names apart."""
+    names = pd.Series(known, dtype="str")
+    by_plain = names.set_axis(plain_spelling(names))
+    by_plain = by_plain[~by_plain.index.duplicated(keep=False)]
+    unseen = pd.Series(categories[~categories.isin(known)].dropna().unique(), dtype="str")
+    meant = plain_spelling(unseen).map(by_plain).set_axis(unseen).dropna()
+    return categories.map(meant).fillna(categories) if len(meant) else categories
 
 
 def _require_features(frame: pd.DataFrame, layout: TableLayout) -> None:

@@ -9,10 +9,10 @@ import pandas as pd
 # No measurement is this large, and the fill values of GDAL (-3.4e38) and netCDF (1e36) are.
 HUGE = 1e30
 # These could be measurements, so they are never dropped unasked: runs of nines, the ends of the
-# integer types, and MODIS's codes. The long ones are still known after a scale factor.
+# integer types, and the codes of MODIS and of climate models. Some are known even when scaled.
 USUAL_CODE = re.compile(
     r"-?(99+(\.9+)?|9\.99+|0\.9999+|9998|8888+|7777+)|-9|-1|-12[78]|127|25[45]|-3000|-28672|"
-    r"-?(3\.?2\.?7\.?6\.?[78]|6\.?5\.?5\.?3\.?5|2147484000|4294967000|10{7,})"
+    r"-?(3\.?2\.?7\.?6\.?[78]|6\.?5\.?5\.?3\.?5|2147484000|4294967000|10{15}|10{20})"
 )
 MOST_CODES = 3  # at one end of a column, as when -9999 is "missing" and -9998 "not surveyed"
 NEIGHBOURS = 10  # the distinct values that show how thinly an end of a column is spread
@@ -73,15 +73,17 @@ def _stands_apart(
         return _is_sure(value)
     if value <= -99 and min(rest[0], rest[-1]) >= 0:
         return True
-    if gap > (span if abs(value) > 9 else 3 * span):
+    # A long tail can reach a short code by chance, though seldom more than once.
+    likely = _is_sure(value) or value == 255 or (count >= 3 and abs(value) > 9)
+    if gap > (1 if likely else 4) * span:
         return value != -1 or count >= 3
     # A sensor that saturates piles up at 255 too, but other values lead up to it.
     return count >= 3 and len(rest) > NEIGHBOURS and gap > 2 * abs(rest[NEIGHBOURS] - rest[0])
 
 
 def _is_usual(value: float) -> bool:
-    digits = np.format_float_positional(value, precision=7, fractional=False, trim="-")
-    return bool(USUAL_CODE.fullmatch(digits))
+    rounded = np.format_float_positional(value, precision=7, fractional=False, trim="-")
+    return any(USUAL_CODE.fullmatch(digits) for digits in (rounded, f"{value:.15g}"))
 
 
 def _is_sure(value: float) -> bool:

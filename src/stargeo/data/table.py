@@ -10,8 +10,8 @@ import pandas as pd
 
 from stargeo.data.cells import Cells
 from stargeo.data.dataset import TableData
-from stargeo.data.feature_columns import FeatureReader, matching, time_major
-from stargeo.data.layout import TableLayout, find_column, listed, natural
+from stargeo.data.feature_columns import FeatureReader, describe_features, matching, time_major
+from stargeo.data.layout import TableLayout, columns_named, find_column, listed, natural
 from stargeo.data.locations import USUAL_NAMES, geometry_column, locate
 from stargeo.data.samples import Task
 from stargeo.data.table_files import check_size, column_names, companions, naming, read_table
@@ -61,6 +61,7 @@ def from_frame(
     time: str | None = None,
     steps: int = 1,
     nodata: Any = None,
+    genuine: Any = None,
     exclude: Sequence[str] = (),
     categorical: Sequence[str] = (),
     decimal: str | None = None,
@@ -72,7 +73,7 @@ def from_frame(
         raise StargeoError("dataset.decimal must be point or comma, and dataset.steps 1 or more")
     notes = dict(frame.attrs.get("notes", {}))
     frame = with_plain_labels(frame)
-    markers = [str(value).removesuffix(".0") for value in _as_list(nodata)]
+    markers, vouched = _as_text(nodata), _as_text(genuine)
     cells = Cells(frame, markers, DECIMAL_MARKS[decimal] if decimal else None)
     target = find_column(target, frame, "dataset.target")
     places = locate(cells, coords, crs)
@@ -91,7 +92,8 @@ def from_frame(
     rows, left_out = _complete_rows(gaps)
     values, classes = labels.iloc[rows].to_numpy(), None
     if task == "classification":
-        values, classes = encode_classes(labels.iloc[rows], target, notes)
+        values, classes = encode_classes(labels.iloc[rows], target)
+    _check_vouched(vouched, frame, classes.names if classes else [], steps)
 
     barred = [find_column(column, frame, "the split's column") for column in split_columns]
     barred += matching(_as_list(exclude), frame, "dataset.exclude")
@@ -105,18 +107,14 @@ def from_frame(
         if unused := [column for column in candidates if column in barred]:
             notes["not features"] = f"{listed(unused)}, being excluded or used by the split"
     categorical = matching(_as_list(categorical), frame, "dataset.categorical")
-    reader = FeatureReader(cells, rows, values, places.coords[rows], categorical, steps, notes)
-    columns = reader.read([c for c in candidates if c not in barred], features is not None)
-    order = sorted(columns, key=natural)
+    # A wildcard may catch an ID or a copy of the target as easily as the default does.
+    asked_for = [c for name in _as_list(features) for c in columns_named(str(name), frame)]
+    reader = FeatureReader(cells, places.coords, categorical, steps, notes)
+    columns = reader.read([c for c in candidates if c not in barred], asked_for)
     if steps == 1:
-        text = f"; as categories: {listed(sorted(reader.categories))}" if reader.categories else ""
-        notes["features"] = Fact((listed(order, 12) or "none") + text)
+        order = sorted(columns, key=natural)
     else:
-        spelt_out = features is not None and len(_as_list(features)) == len(candidates)
-        order = time_major(list(columns), steps, keep_order=spelt_out)
-        width = len(order) // steps
-        first, last = listed(order[:width], 3), listed(order[-width:], 3)
-        notes["steps"] = Fact(f"{steps}, from {first} to {last}")
+        order = time_major(list(columns), steps, keep_order=len(asked_for) == len(candidates))
 
     layout = TableLayout(
         features=order,
@@ -127,7 +125,11 @@ def from_frame(
         coords=places.columns,
         time=time,
         nodata=markers,
-        decimal=cells.decimal,
+        decimal=cells.table_mark,
+        marks_shown=cells.marks_shown,
+        day_first=cells.day_first,
+        spellings={c: sorted(pd.Series(columns[c]).dropna().unique()) for c in reader.categories},
+        asked_for=asked_for,
     )
     return TableData(
         name=name,
@@ -141,7 +143,8 @@ def from_frame(
         time=None if all_time is None else all_time[rows],
         rows_read=len(frame),
         left_out=left_out,
-        notes=notes,
+        notes=notes | describe_features(layout),
+        genuine=vouched,
         frame=frame,
         rows=rows,
         features=pd.DataFrame({column: columns[column] for column in order}, index=frame.index),
@@ -181,6 +184,18 @@ def _complete_rows(gaps: dict[str, Any]) -> tuple[np.ndarray, dict[str, int]]:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())
         raise StargeoError(f"no row is usable ({reasons}): check the columns and dataset.nodata")
     return rows, left_out
+
+
+def _check_vouched(vouched: list[str], frame: pd.DataFrame, classes: list[str], steps: int) -> None:
+    """Refuse an entry of dataset.genuine that is no number, class, column or band of a series."""
+    for name in vouched:
+        in_series = steps > 1 and any(name in column for column in frame)
+        if pd.isna(pd.to_numeric(name, errors="coerce")) and name not in classes and not in_series:
+            find_column(name, frame, "dataset.genuine")
+
+
+def _as_text(values: Any) -> list[str]:
+    return [str(value).removesuffix(".0") for value in _as_list(values)]
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from stargeo.data.cells import NO_VALUE, Cells, is_whole, note_lookalikes
+from stargeo.data.cells import NO_VALUE, Cells, is_whole
 from stargeo.data.dataset import MOST_CLASSES, Classes
-from stargeo.data.layout import listed, natural
+from stargeo.data.layout import listed, natural, words
 from stargeo.data.samples import Task
 from stargeo.errors import StargeoError
 
-MOST_LIKELY_CODES = 255  # more distinct whole numbers than this are taken for amounts
+MOST_LIKELY_CODES = 255  # More distinct whole numbers are amounts, unless they repeat like codes.
+CODE_WORDS = {"class", "code", "label", "type", "category", "id"}
 
 
 def read_target(cells: Cells, name: str, task: Task | None) -> tuple[Task, pd.Series]:
@@ -27,17 +28,26 @@ def read_target(cells: Cells, name: str, task: Task | None) -> tuple[Task, pd.Se
         are_codes = numbers.count() == labels.count() and np.isfinite(numbers.dropna()).all()
         return task, numbers if are_codes else labels
     values = pd.Series(cells.numbers(name, ", or set dataset.task=classification"))
-    if is_whole(values.to_numpy()) and 0 < values.nunique() <= MOST_LIKELY_CODES:
+    if _may_be_codes(values.dropna(), name):
+        kind = "whole numbers" if is_whole(values.to_numpy()) else "few distinct numbers"
         raise StargeoError(
-            f"the target '{name}' holds whole numbers, which may be classes or amounts: "
+            f"the target '{name}' holds {kind}, which may be classes or amounts: "
             "set dataset.task=classification or dataset.task=regression"
         )
     return "regression", values
 
 
-def encode_classes(
-    labels: pd.Series, name: str, notes: dict[str, str]
-) -> tuple[np.ndarray, Classes]:
+def _may_be_codes(values: pd.Series, name: str) -> bool:
+    n_distinct, named = values.nunique(), not CODE_WORDS.isdisjoint(words(name)[-1:])
+    if not 0 < n_distinct <= MOST_CLASSES:
+        return False
+    if is_whole(values.to_numpy()):
+        return n_distinct <= MOST_LIKELY_CODES or named or len(values) >= 2 * n_distinct
+    # Some legends number their classes 1.1, 1.2, 2.1 and so on.
+    return 1 < n_distinct <= min(MOST_LIKELY_CODES if named else 12, len(values) / 5)
+
+
+def encode_classes(labels: pd.Series, name: str) -> tuple[np.ndarray, Classes]:
     """Return the labelled rows' class indices, and the classes in natural order."""
     found = labels.unique()
     if len(found) < 2:
@@ -56,5 +66,4 @@ def encode_classes(
     if pd.Series(names).str.fullmatch(r"-?[0-9]{1,15}").all():
         own = [int(label) for label in names]
         codes = own if len(set(own)) == len(own) else codes
-    note_lookalikes(names, name, notes)
     return pd.Index(values).get_indexer(labels).astype(np.int64), Classes(names, codes)
