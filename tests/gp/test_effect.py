@@ -18,7 +18,7 @@ PLAIN = Family("exponential", False, 1)
 
 def fitted(coords, target, n_train, space=None, family=PLAIN, neighbours=20, means=None):
     space = (space or Space()).centred_on(coords)
-    effect = SpatialEffect(space, EffectSettings(neighbours, 40, family, means is None))
+    effect = SpatialEffect(space, EffectSettings(neighbours, 40, family, None if means is None else False))
     mean, plain = means or (np.zeros(len(target)), None)
     effect.locate(coords, n_train)
     effect.fit(target - mean)

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.folds import BLOCKS
 
-BLOCKS = 32
 FOLDS = 8
 CHOICES = 6  # about how many are made on validation rows: when to stop, and the weights
 MOST_OPTIMISM = 0.15
@@ -21,14 +20,6 @@ ROWS_PER_KNOT = 200
 MOST_KNOTS = 3
 PRIOR_SD = 0.3  # of a blending weight, and of a slope of the log error size
 COVERAGE = 0.95
-
-
-def equal_blocks(points: np.ndarray) -> np.ndarray:
-    """Number the points by compact blocks of equal count."""
-    blocks = np.zeros(len(points), np.int64)
-    if len(points):
-        blocks[Tree.unordered(points).order] = np.arange(len(points)) * BLOCKS // len(points)
-    return blocks
 
 
 def blend_weight(errors: np.ndarray, change: np.ndarray, blocks: np.ndarray, prior: float) -> float:
@@ -70,6 +61,12 @@ class Trust:
             return self
         return type(self)(np.append(self.variances, variance), np.append(self.weights, weight))
 
+    def starting_at(self, variance: float, weight: float) -> Self:
+        """Add a knot nearer than the validation rows, unless they come about as near."""
+        if 1.05 * variance > self.variances[0]:
+            return self
+        return type(self)(np.append(variance, self.variances), np.append(weight, self.weights))
+
     def at(self, variance: np.ndarray) -> np.ndarray:
         """Interpolate between the knots."""
         return np.interp(variance, self.variances, self.weights)
@@ -85,11 +82,17 @@ class Widening:
     offset: float
 
     @classmethod
-    def fit(cls, z: np.ndarray, signs: np.ndarray, blocks: np.ndarray) -> Self:
-        """Fit the size of the standardised errors `z`, then scale it to cover 95% of them."""
+    def fit(cls, z: np.ndarray, signs: np.ndarray, blocks: np.ndarray, freedom: int | None) -> Self:
+        """Fit the size of the standardised errors `z`, then scale it to cover 95% of them.
+
+        With degrees of `freedom`, the covariance was fitted to these rows, and is as uncertain as
+        in Student's law. Without, they are the validation rows, on which choices were made.
+        """
         n, none = len(z), np.zeros(signs.shape[1])
+        normal = ndtri(0.5 + COVERAGE / 2)
+        student = stdtrit(freedom, 0.5 + COVERAGE / 2) / normal if freedom else 1.0
         if n < LEAST_ROWS or not z.any():
-            return cls(none, none, none, 0.0)
+            return cls(none, none, none, float(np.log(student)))
         low, high = np.quantile(signs, [0.005, 0.995], axis=0)
         signs, sizes, slopes = np.clip(signs, low, high), np.abs(z), none
         centre = signs.mean(axis=0)
@@ -98,14 +101,21 @@ class Widening:
             slopes, sizes = _cross_validated_slopes(sizes, (signs - centre) / spread, blocks)
             slopes /= spread
         # The quantile suits any tails but needs many rows. The normal law suits few rows.
-        by_quantile = np.quantile(sizes, COVERAGE, method="weibull") / ndtri(0.5 + COVERAGE / 2)
+        by_quantile = np.quantile(sizes, COVERAGE, method="weibull") / normal
         by_normal = np.sqrt(np.sum(sizes**2) / (n - 2))
-        scale = np.average([by_quantile, by_normal], weights=[n, 50]) * _optimism(sizes, blocks)
+        scale = np.average([by_quantile, by_normal], weights=[n, 50])
+        scale *= student if freedom else _optimism(sizes, blocks)
         return cls(low, high, slopes, float(np.log(scale) - centre @ slopes))
 
     def at(self, signs: np.ndarray) -> np.ndarray:
         """Return the factor."""
         return np.exp(self.offset + np.clip(signs, self.low, self.high) @ self.slopes)
+
+
+def shortfall(z: np.ndarray, n_groups: int) -> float:
+    """Return the factor by which standardised errors are too large, beyond what chance explains."""
+    size = np.abs(z).mean() / np.sqrt(2 / np.pi)
+    return max(float(size / (1 + 2 * np.sqrt((np.pi / 2 - 1) / n_groups))), 1.0)
 
 
 def _optimism(sizes: np.ndarray, blocks: np.ndarray) -> float:
@@ -126,10 +136,10 @@ def _cross_validated_slopes(
 
     Also return the sizes over what the other places expect of them.
     """
-    folds, expected = blocks * FOLDS // BLOCKS, np.empty(len(sizes))
+    folds, expected = blocks * FOLDS // BLOCKS, np.zeros(len(sizes))
     for fold in range(FOLDS):
-        rest = folds != fold
-        expected[~rest] = signs[~rest] @ _size_slopes(sizes[rest], signs[rest], blocks[rest])
+        if (rest := folds != fold).any():
+            expected[~rest] = signs[~rest] @ _size_slopes(sizes[rest], signs[rest], blocks[rest])
     expected -= expected.mean()
     share = min(np.linspace(0, 1, 11), key=lambda k: np.mean((sizes * np.exp(-k * expected)) ** 2))
     return share * _size_slopes(sizes, signs, blocks), sizes * np.exp(-share * expected)

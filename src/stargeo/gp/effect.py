@@ -6,6 +6,9 @@ effect.fit(target - mean)           # again whenever the mean has changed
 effect.decorrelation()              # for a GLS loss
 effect.condition(target, mean)      # returns the validation rows' held-out estimate
 effect.predict(new_coords, new_mean)
+
+On few rows, locate them all as training rows, fit to residuals from a mean that did not see them,
+and end with `cross_validate` in place of `condition`.
 """
 
 from dataclasses import asdict, dataclass
@@ -13,14 +16,22 @@ from typing import Any
 
 import numpy as np
 
+from stargeo.gp.blend import Estimate
+from stargeo.gp.calibration import shortfall
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
+from stargeo.gp.folds import count_groups
 from stargeo.gp.nngp import Nngp
-from stargeo.gp.predictor import Estimate, Predictor
+from stargeo.gp.predictor import Predictor, Rows
+from stargeo.gp.priors import Prior
 from stargeo.space import Space
 
 ROWS_TO_FIT = 150_000  # factors of the likelihood: more would not change the parameters
-ROWS_FOR_SLOPES = 20  # a linear trend through fewer rows is noise
+ROWS_FOR_SLOPES = 50  # a linear trend through fewer rows, or groups, is mostly noise
+# Correlated rows tell less than independent ones, and the form and the weights are fitted too.
+FREEDOM_PER_ROW = 2 / 3
+LEAST_FREEDOM = 4
+STRAY = 3.0  # widths of the middle 90% of the sites: one this far beyond them has no say in a trend
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class EffectSettings:
     neighbours: int
     kriging_neighbours: int | None  # None chooses on the validation rows
     family: Family
-    linear_trend: bool
+    linear_trend: bool | None  # None has one if there are enough rows
 
 
 @dataclass(frozen=True)
@@ -61,15 +72,20 @@ class SpatialEffect:
     covariance: Covariance  # between `points`
     predictor: Predictor
     held_out: Estimate  # of the validation rows, from the training rows alone
+    # Of the last located rows, from a mean that did not learn from them.
+    unseen_residuals: np.ndarray
 
     def __init__(self, space: Space, settings: EffectSettings) -> None:
         self.space, self.settings = space, settings
 
-    def locate(self, coords: np.ndarray, n_train: int) -> None:
+    def locate(self, coords: np.ndarray, n_train: int, groups: np.ndarray | None = None) -> None:
         """Build the graph. Validation rows follow the training rows, in the ordering too."""
         local = self._local(coords[:n_train])
         self.frame = Frame(local.mean(axis=0), float(np.ptp(local, axis=0).max()) or 1.0)
-        self._n_train = n_train
+        self._n_train, self._groups = n_train, groups
+        n_groups = count_groups(n_train, None if groups is None else groups[:n_train])
+        linear = self.settings.linear_trend
+        self._is_linear = n_groups >= ROWS_FOR_SLOPES if linear is None else linear
         self._nngp = Nngp.build(self.points(coords), self.settings.neighbours, n_train)
         is_train = self._nngp.rows < n_train
         self._fitting = self._nngp.only(is_train).thinned(ROWS_TO_FIT)
@@ -91,7 +107,13 @@ class SpatialEffect:
             # terms to their own use. The thinned rows give each scale a voice.
             nngp = nngp.thinned(ROWS_TO_CHOOSE)
         level = residuals - self.located_trend()
-        self.covariance = maximise(nngp, level, self.covariance, 0.01).covariance
+        self.covariance = maximise(nngp, level, self.covariance, 0.01, Prior.of(nngp)).covariance
+
+    def slope(self, target: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
+        """Return the GLS slope of the training rows' target on a mean, and its variance."""
+        design = np.column_stack([np.ones(len(mean)), mean])
+        coefficients, variances = self._fitting.regress(self.covariance, design, target)
+        return float(coefficients[1]), float(variances[1, 1])
 
     def located_trend(self) -> np.ndarray:
         """Return the trend at the located rows. A GLS loss takes it off the target."""
@@ -101,6 +123,17 @@ class SpatialEffect:
         """Return neighbours and weights that turn the located rows' residuals into white noise."""
         return self._nngp.factor(self.covariance, np.float32)
 
+    def decorrelation_among(self, train: np.ndarray, val: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return `decorrelation` as if only these rows were located, then both in graph order."""
+        rows, points = np.concatenate([train, val]), self._nngp.points
+        nngp = Nngp.build(points[rows], self.settings.neighbours, len(train))
+        columns, entries = nngp.factor(self.covariance, np.float32)
+        neighbours = np.zeros((len(points), columns.shape[1]), columns.dtype)
+        weights = np.zeros(neighbours.shape, np.float32)
+        neighbours[rows], weights[rows] = rows[columns], entries
+        is_train = nngp.rows < len(train)
+        return neighbours, weights, rows[nngp.rows[is_train]], rows[nngp.rows[~is_train]]
+
     def condition(
         self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
     ) -> Estimate:
@@ -108,28 +141,52 @@ class SpatialEffect:
 
         If `mean` was fitted by GLS, give a least squares fit as `plain`, here and in `predict`.
         """
-        points = self._nngp.points
-        count = self.settings.kriging_neighbours if self.covariance.terms else 0
-        means = self._means(points, mean, plain)
-        self.predictor, self.held_out = Predictor.fit(
-            self.covariance, count, points, target, means, self._n_train
+        rows = self._rows(target, mean, plain)
+        self.predictor, self.held_out = Predictor.validated(
+            self.covariance, self._count, rows, self._n_train, self._doubt()
         )
+        self.unseen_residuals = target[self._n_train :] - self.held_out.mean
         return self.held_out
 
     def recondition(
         self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
     ) -> None:
         """Swap in a mean that was refitted to all rows. Covariance and calibration stay."""
-        nngp = self._nngp.thinned(ROWS_TO_FIT)
-        self._fit_trend(nngp, target - mean)
-        self.predictor.improve(nngp.points, target, self._means(nngp.points, mean, plain))
+        self._fit_trend(self._nngp.thinned(ROWS_TO_FIT), target - mean)
+        self.predictor.improve(self._rows(target, mean, plain))
+
+    def cross_validate(
+        self, folds: np.ndarray, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None
+    ) -> None:
+        """Get ready to predict, given means that did not see each row's fold."""
+        rows = self._rows(target, mean, plain)
+        n_fitted = len(self.covariance.parameters()) + len(self.trend.coefficients)
+        n_spare = count_groups(len(target), self._groups) - n_fitted
+        freedom = max(round(FREEDOM_PER_ROW * n_spare), LEAST_FREEDOM)
+        self.predictor = Predictor.cross_validated(
+            self.covariance, self._count, rows, folds, self._doubt(), freedom
+        )
+        self.unseen_residuals = rows.residuals[:, 0]
+
+    def heed(self, held_out: Estimate, target: np.ndarray, groups: np.ndarray | None) -> None:
+        """Keep the validation rows' estimate, and widen the intervals if it clearly fell short.
+
+        Those rows may be harder than any fold, as a later period is.
+        """
+        z = (target - held_out.value) / held_out.sd
+        factor = shortfall(z, count_groups(len(z), groups)) if len(z) else 1.0
+        self.held_out, self.predictor.blend = held_out, self.predictor.blend.widened(factor)
 
     def predict(
         self, coords: np.ndarray, mean: np.ndarray, plain: np.ndarray | None = None
     ) -> Estimate:
-        """Krige from training and validation rows together."""
+        """Krige from training and validation rows together. A committee's mean has columns."""
         points = self.points(coords)
         return self.predictor.predict(points, self._means(points, mean, plain))
+
+    def calibrated(self, target_scale: float) -> Covariance:
+        """Return the covariance on the scale of the predicted `sd`, for the unscaled target."""
+        return self.covariance.scaled(self.predictor.blend.spread.scale * target_scale**2)
 
     def points(self, coords: np.ndarray) -> np.ndarray:
         """Return (east, north, up) in the frame."""
@@ -139,7 +196,7 @@ class SpatialEffect:
 
     def summary(self, target_scale: float) -> dict[str, Any]:
         """Return the parameters in the units of the coordinates and of the unscaled target."""
-        covariance = self.covariance.scaled(target_scale**2)
+        covariance = self.calibrated(target_scale)
         terms = []
         for term in sorted(covariance.terms, key=lambda term: term.range):
             shape = (
@@ -156,6 +213,7 @@ class SpatialEffect:
             "trend": asdict(self.trend),
             "predictor": self.predictor.state(),
             "held_out": asdict(self.held_out),
+            "unseen_residuals": self.unseen_residuals,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -163,13 +221,36 @@ class SpatialEffect:
         self.frame, self.trend = Frame(**state["frame"]), Trend(**state["trend"])
         self.predictor = Predictor.from_state(state["predictor"])
         self.covariance, self.held_out = self.predictor.covariance, Estimate(**state["held_out"])
+        self.unseen_residuals = state.get("unseen_residuals", np.zeros(0))
+
+    @property
+    def _count(self) -> int | None:
+        return self.settings.kriging_neighbours if self.covariance.terms else 0
 
     def _fit_trend(self, nngp: Nngp, residuals: np.ndarray) -> None:
-        linear = self.settings.linear_trend and self._n_train >= ROWS_FOR_SLOPES
-        design = _design(nngp.points, 3 if linear else 1)
-        coefficients = nngp.regress(self.covariance, design, residuals)
+        design = self._trend_design()
+        coefficients, _ = nngp.regress(self.covariance, design, residuals)
         values = design @ coefficients
         self.trend = Trend(coefficients, float(values.min()), float(values.max()))
+
+    def _doubt(self) -> float:
+        """Return the variance of the fitted trend, on average over the sites."""
+        design, nngp = self._trend_design(), self._fitting.thinned(ROWS_TO_CHOOSE)
+        _, variances = nngp.regress(self.covariance, design, np.zeros(len(design)))
+        return float(np.sum(variances * (design.T @ design)) / len(design))
+
+    def _trend_design(self) -> np.ndarray:
+        points = self._nngp.points
+        if not self._is_linear:
+            return _design(points, 1)
+        low, high = np.quantile(points[:: len(points) // ROWS_TO_CHOOSE + 1], [0.05, 0.95], axis=0)
+        reach = STRAY * (high - low).max()
+        is_stray = ((points < low - reach) | (points > high + reach)).any(axis=1, keepdims=True)
+        return _design(np.where(is_stray, np.clip(points, low, high), points), 3)
+
+    def _rows(self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> Rows:
+        points = self._nngp.points
+        return Rows(points, target, self._means(points, mean, plain)[..., 0], self._groups)
 
     def _local(self, coords: np.ndarray) -> np.ndarray:
         """On the globe, turn the 3-D points to face the centre: distances stay chords."""
@@ -179,8 +260,8 @@ class SpatialEffect:
         return np.column_stack([points, np.zeros(len(points))])
 
     def _means(self, points: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> np.ndarray:
-        mean = mean + self.trend.at(points)
-        return np.column_stack([mean, mean if plain is None else plain])
+        mean = np.column_stack([mean]) + self.trend.at(points)[:, None]
+        return np.stack([mean, mean if plain is None else np.column_stack([plain])], axis=1)
 
 
 def _design(points: np.ndarray, n_columns: int) -> np.ndarray:

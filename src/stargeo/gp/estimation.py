@@ -1,4 +1,4 @@
-"""Maximum likelihood for a covariance's parameters, and the choice of its form.
+"""The most probable parameters of a covariance, and the choice of its form.
 
 The bounds and starting values suit points whose extent is about 1.
 """
@@ -10,6 +10,7 @@ import numpy as np
 
 from stargeo.gp.covariance import KINDS, Covariance, Term
 from stargeo.gp.nngp import Nngp, Score
+from stargeo.gp.priors import Prior
 
 MOST_STEPS = 50
 LONGEST_STEP = 1.5  # in any parameter, on the log scale
@@ -29,15 +30,26 @@ class Family:
     terms: int | None = None
 
 
-def maximise(nngp: Nngp, values: np.ndarray, start: Covariance, tolerance: float = 1e-3) -> Score:
+def maximise(
+    nngp: Nngp,
+    values: np.ndarray,
+    start: Covariance,
+    tolerance: float = 1e-3,
+    prior: Prior | None = None,
+) -> Score:
     """Climb by Fisher scoring, in a trust region, until a step gains less than `tolerance`."""
-    best, radius = nngp.score(start, values), LONGEST_STEP
+
+    def score(covariance: Covariance) -> Score:
+        likelihood = nngp.score(covariance, values)
+        return prior.added_to(likelihood) if prior else likelihood
+
+    best, radius = score(start), LONGEST_STEP
     for _ in range(MOST_STEPS):
         step = _step(best, radius)
         if step @ best.gradient < tolerance:
             break
         moved = best.covariance.with_parameters(best.covariance.parameters() + step)
-        trial = nngp.score(moved, values)
+        trial = score(moved)
         gain = trial.log_likelihood - best.log_likelihood
         as_expected = gain > 0.1 * step @ best.gradient
         radius = min(2 * radius, LONGEST_STEP) if as_expected else np.abs(step).max() / 3
@@ -49,6 +61,7 @@ def maximise(nngp: Nngp, values: np.ndarray, start: Covariance, tolerance: float
 def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
     """Grow the covariance a step at a time, keeping the steps that improve the BIC."""
     nngp = nngp.thinned(ROWS_TO_CHOOSE)
+    prior = Prior.of(nngp)
     kinds = [family.kind] if family.kind else list(KINDS)
     stretch = (0.0, 0.0) if family.anisotropy else None
 
@@ -56,7 +69,7 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
         return score.log_likelihood - len(score.gradient) * math.log(len(nngp.rows)) / 2
 
     def best_of(starts: list[Covariance], *others: Score) -> Score:
-        return max([*others, *(maximise(nngp, values, s, 0.1) for s in starts)], key=merit)
+        return max([*others, *(maximise(nngp, values, s, 0.1, prior) for s in starts)], key=merit)
 
     def with_anisotropy(best: Score) -> Score:
         for index in range(len(best.covariance.terms) if family.anisotropy is None else 0):
@@ -84,9 +97,8 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
 
 def _starting_range(nngp: Nngp) -> float:
     """Return twice the usual distance from a point to one of its neighbours."""
-    offsets = nngp.points[nngp.rows] - nngp.points[nngp.neighbours.max(axis=1)]
-    distances = np.linalg.norm(offsets, axis=1)
-    return float(np.median(distances[distances > 0])) * 2 if distances.any() else 1.0
+    distances = nngp.distances(nngp.neighbours.max(axis=1))
+    return float(np.median(distances)) * 2 if len(distances) else 1.0
 
 
 def _split(

@@ -22,6 +22,16 @@ class Kriged:
     values: np.ndarray  # (points, columns)
     variance: np.ndarray  # of a new row, so with the nugget
     roughness: np.ndarray  # how variable the first column is nearby; 1 is as the model expects
+    weight: np.ndarray  # of all the sites together; the rest is the mean's
+
+    @classmethod
+    def empty(cls, n: int, n_columns: int) -> "Kriged":
+        """Return room for `n` points."""
+        return cls(np.empty((n, n_columns)), *np.empty((3, n)))
+
+    def take(self, rows: np.ndarray | slice) -> "Kriged":
+        """Return the chosen points."""
+        return Kriged(*(each[rows] for each in vars(self).values()))
 
 
 class Sites:
@@ -45,7 +55,7 @@ class Sites:
     def krige(self, covariance: Covariance, points: np.ndarray, count: int) -> Kriged:
         """Predict every column at the points, from `count` sites each, for a mean of zero."""
         n = len(points)
-        kriged = Kriged(np.empty((n, self.values.shape[1])), np.empty(n), np.empty(n))
+        kriged = Kriged.empty(n, self.values.shape[1])
 
         def fill(start: int) -> None:
             part = slice(start, start + CHUNK)
@@ -53,22 +63,56 @@ class Sites:
             given = condition(covariance, self._observed, points[part], neighbours)
             kriged.values[part] = (given.weights[:, None, :] @ self.values[neighbours])[:, 0]
             kriged.variance[part], kriged.roughness[part] = given.variance, given.roughness
+            kriged.weight[part] = given.weights.sum(axis=1)
 
         in_parallel(fill, range(0, n, CHUNK))
         return kriged
 
-    def enough(self, covariance: Covariance, points: np.ndarray, values: np.ndarray) -> int:
-        """Go up through `COUNTS` for as long as held-out values are predicted better.
+
+class Rehearsal:
+    """Kriging of held-out points, each from the sites that go with its fold."""
+
+    def __init__(
+        self,
+        covariance: Covariance,
+        sites: list[Sites],
+        folds: np.ndarray,
+        points: np.ndarray,
+        values: np.ndarray,
+    ) -> None:
+        self.covariance, self.sites, self.folds = covariance, sites, folds
+        self.points, self.values = points, values
+        self._compared = np.linspace(
+            0, len(points) - 1, min(len(points), ROWS_TO_COMPARE), dtype=int
+        )
+        self._kriged: dict[int, Kriged] = {}  # the compared rows, by count
+
+    def krige(self, count: int, rows: np.ndarray | slice = slice(None)) -> Kriged:
+        """Predict some or all of the points."""
+        if count in self._kriged and len(self._compared) == len(self.points):
+            return self._kriged[count].take(rows)
+        points, folds = self.points[rows], self.folds[rows]
+        kriged = Kriged.empty(len(points), self.sites[0].values.shape[1])
+        for fold, sites in enumerate(self.sites):
+            own = folds == fold
+            for name, part in vars(sites.krige(self.covariance, points[own], count)).items():
+                getattr(kriged, name)[own] = part
+        return kriged
+
+    def enough(self, among: np.ndarray | None = None) -> int:
+        """Go up through `COUNTS` for as long as the values, or those `among`, are predicted better.
 
         A few sites do amid the data. Gaps and noise call for many, which take longer.
         """
-        if len(self.points) <= COUNTS[0] or not len(points):
+        some = self._compared
+        counted = np.ones(len(some), bool) if among is None else among[some]
+        if len(self.sites[0].points) <= COUNTS[0] or not counted.any():
             return COUNTS[0]
-        some = np.linspace(0, len(points) - 1, min(len(points), ROWS_TO_COMPARE)).astype(int)
         best, least = COUNTS[0], np.inf
         for count in COUNTS:
-            guesses = self.krige(covariance, points[some], count).values[:, 0]
-            error = np.mean((values[some] - guesses) ** 2)
+            if count not in self._kriged:
+                self._kriged[count] = self.krige(count, some)
+            error = np.mean((self.values[some] - self._kriged[count].values[:, 0])[counted] ** 2)
             if error > (1 - LEAST_GAIN) * least:
                 break
             best, least = count, error

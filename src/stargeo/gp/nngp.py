@@ -65,6 +65,11 @@ class Nngp:
         keep[np.linspace(0, len(keep) - 1, most - most // 3).astype(int)] = True
         return self.only(keep)
 
+    def distances(self, others: np.ndarray) -> np.ndarray:
+        """Return how far each row is from another point, leaving out those at the same site."""
+        distances = np.linalg.norm(self.points[self.rows] - self.points[others], axis=1)
+        return distances[distances > 0]
+
     def factor(self, covariance: Covariance, dtype: type = np.float64) -> tuple[np.ndarray, ...]:
         """Return the columns and entries (n, 1 + m) of V, where V'V is the precision matrix.
 
@@ -119,8 +124,10 @@ class Nngp:
             products[mean, mean] / scale + products[variance, variance] / 2,
         )
 
-    def regress(self, covariance: Covariance, design: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return the generalised least squares coefficients of the values on the columns."""
+    def regress(
+        self, covariance: Covariance, design: np.ndarray, values: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the GLS coefficients of the values on the columns, and their covariance matrix."""
         table = np.column_stack([design, values])
 
         def products(part: slice, given: Conditionals) -> np.ndarray:
@@ -129,7 +136,8 @@ class Nngp:
             return white.T @ white
 
         total = np.sum(self._map(products, covariance, values), axis=0)
-        return np.linalg.lstsq(total[:-1, :-1], total[:-1, -1], rcond=1e-8)[0]
+        inverse = np.linalg.pinv(total[:-1, :-1], rcond=1e-8)
+        return inverse @ total[:-1, -1], inverse
 
     def simulate(self, covariance: Covariance, noise: np.ndarray) -> np.ndarray:
         """Turn independent standard normal values into a draw from the process."""

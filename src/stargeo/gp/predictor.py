@@ -1,92 +1,118 @@
-"""Predictions and intervals from a mean function plus kriging, kept safe far from the data.
+"""Predictions and intervals from a mean function plus kriging, calibrated on held-out rows.
 
-GLS fits the mean to contrasts between neighbours. Near the data, kriging makes up for what that
-misses; far away nothing does, and a plain least squares fit can be much better. So a prediction
-starts from the plain fit, adds its kriged residuals, and moves to the GLS mean with its kriged
-residuals, each step as far as validation rows of like remoteness support.
+Everywhere here, `means` is (rows, 2, members): the GLS mean function, then the plain one. On few
+rows each is a committee with a member for each fold, and otherwise it has one member.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from stargeo.gp.calibration import Trust, Widening, blend_weight, equal_blocks
+from stargeo.gp.blend import Blend, Checks, Estimate
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.kriging import Kriged, Sites
+from stargeo.gp.folds import equal_blocks
+from stargeo.gp.kriging import Kriged, Rehearsal, Sites
+
+VAL_FOLDS = 4
+ROWS_FOR_A_FOLD = 4000  # of the other folds: enough for the weights of a held-out estimate
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """An entry per row."""
+class Rows:
+    """Labelled rows."""
 
-    value: np.ndarray
-    mean: np.ndarray  # the mean function alone
-    sd: np.ndarray  # value +- 1.96 sd is the 95% interval
+    points: np.ndarray
+    target: np.ndarray
+    means: np.ndarray  # (rows, 2): where there is a committee, its member that did not see the row
+    groups: np.ndarray | None
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.target[:, None] - self.means
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the chosen rows."""
+        return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
+
+    def sites(self) -> Sites:
+        """Return the residuals, ready to krige."""
+        return Sites.from_rows(self.points, self.residuals)
+
+    def checks(self, kriged: Kriged) -> Checks:
+        """Return these rows as evidence, given what other rows said of them."""
+        return Checks(self.target, self.means, kriged, equal_blocks(self.points, self.groups))
 
 
 @dataclass
 class Predictor:
-    """Everywhere here, `means` has two columns: the GLS mean function, then the plain one."""
+    """The sites' columns are the two residuals, then any committee's share in each fold."""
 
     covariance: Covariance
     count: int  # of kriging neighbours
     sites: Sites
-    in_gls: Trust
-    in_kriging: Trust
-    widening: Widening
+    blend: Blend
 
     @classmethod
-    def fit(
-        cls,
-        covariance: Covariance,
-        count: int | None,
-        points: np.ndarray,
-        target: np.ndarray,
-        means: np.ndarray,
-        n_train: int,
+    def validated(
+        cls, covariance: Covariance, count: int | None, rows: Rows, n_train: int, doubt: float
     ) -> tuple[Self, Estimate]:
         """Calibrate on the rows after the first `n_train`, then condition on all rows.
 
-        Also return the estimate of those validation rows from the training rows alone.
+        Also return the estimate of those validation rows from the training rows alone. Each
+        quarter of them takes its neighbours, weights and scale from the other three.
         """
-        residuals = target[:, None] - means
-        sites = Sites.from_rows(points[:n_train], residuals[:n_train])
-        if count is None:
-            count = sites.enough(covariance, points[n_train:], residuals[n_train:, 0])
-        kriged = sites.krige(covariance, points[n_train:], count)
-        if n_train < len(points):
-            sites = Sites.from_rows(points, residuals)
-        blocks, variance = equal_blocks(points[n_train:]), kriged.variance
-        target, means = target[n_train:], means[n_train:]
-        errors = target - means[:, 1]
+        train, val = rows.take(slice(n_train)), rows.take(slice(n_train, None))
+        folds = np.zeros(len(val.target), np.int64)
+        rehearsal = Rehearsal(covariance, [train.sites()], folds, val.points, val.residuals[:, 0])
+        chosen = rehearsal.enough() if count is None else count
+        checks = val.checks(rehearsal.krige(chosen))
+        fitted = cls(covariance, chosen, rows.sites(), Blend.fit(covariance, checks, doubt))
 
-        with_gls, with_plain = (means + kriged.values).T
-        total = covariance.sill + covariance.nugget
-        explained = np.clip((total - variance) / (covariance.sill or 1), 0, 1)
-        in_gls = Trust.fit(target - with_plain, with_gls - with_plain, variance, blocks, explained)
-        # Beyond the validation rows kriging fades, so there the two means compete unaided.
-        unaided = blend_weight(errors, means[:, 0] - means[:, 1], blocks, prior=0.0)
-        in_gls = in_gls.ending_at(min(total, 4 * in_gls.variances[-1] or total), unaided)
+        held_out, folds = np.empty((3, len(folds))), checks.blocks % VAL_FOLDS
+        for fold in np.unique(folds):
+            own, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            others = others[:: len(others) // ROWS_FOR_A_FOLD + 1]
+            seen, unseen = checks.take(others), checks.take(own)
+            if count is None and (theirs := rehearsal.enough(folds != fold)) != chosen:
+                seen = replace(seen, kriged=rehearsal.krige(theirs, others))
+                unseen = replace(unseen, kriged=rehearsal.krige(theirs, own))
+            estimate = Blend.fit(covariance, seen, doubt).estimate(unseen.means, unseen.kriged)
+            held_out[:, own] = estimate.value, estimate.mean, estimate.sd
+        return fitted, Estimate(*held_out)
 
-        change = _change(in_gls, means, kriged)
-        in_kriging = Trust.fit(errors, change, variance, blocks, np.ones(len(errors)))
-        value = means[:, 1] + in_kriging.at(variance) * change
-        z = (target - value) / np.sqrt(variance)
-        widening = Widening.fit(z, _signs(value, means, kriged), blocks)
-        fitted = cls(covariance, count, sites, in_gls, in_kriging, widening)
-        return fitted, fitted._estimate(means, kriged)
+    @classmethod
+    def cross_validated(
+        cls,
+        covariance: Covariance,
+        count: int | None,
+        rows: Rows,
+        folds: np.ndarray,
+        doubt: float,
+        freedom: int,
+    ) -> Self:
+        """Calibrate on every row, with each fold kriged from the others."""
+        numbers = np.arange(folds.max() + 1)
+        others = [rows.take(folds != fold).sites() for fold in numbers]
+        rehearsal = Rehearsal(covariance, others, folds, rows.points, rows.residuals[:, 0])
+        count = rehearsal.enough() if count is None else count
+        blend = Blend.fit(covariance, rows.checks(rehearsal.krige(count)), doubt, freedom)
+        columns = np.column_stack([rows.residuals, folds[:, None] == numbers])
+        return cls(covariance, count, Sites.from_rows(rows.points, columns), blend)
 
-    def improve(self, points: np.ndarray, target: np.ndarray, means: np.ndarray) -> None:
+    def improve(self, rows: Rows) -> None:
         """Take a GLS mean that has learnt from the validation rows too."""
-        self.sites = Sites.from_rows(points, target[:, None] - means)
-        # It beats the one that was validated, so it gains weight where that one had most of it.
-        weights = self.in_gls.weights
-        self.in_gls = Trust(self.in_gls.variances, weights + weights**2 * (1 - weights))
+        self.sites, self.blend = rows.sites(), self.blend.favouring_gls()
 
     def predict(self, points: np.ndarray, means: np.ndarray) -> Estimate:
         """Return the estimate for new rows."""
-        return self._estimate(means, self.sites.krige(self.covariance, points, self.count))
+        kriged, average = self.sites.krige(self.covariance, points, self.count), means.mean(axis=2)
+        residuals, by_fold = kriged.values[:, :2], kriged.values[:, 2:]
+        if means.shape[2] > 1:
+            # A site's residual is added to the member that left it, as in the jackknife+. The
+            # other members have learnt some of that residual, and would count it twice.
+            residuals = residuals + np.einsum("rf,rmf->rm", by_fold, means - average[..., None])
+        return self.blend.estimate(average, replace(kriged, values=residuals))
 
     def state(self) -> dict[str, Any]:
         """Return JSON values and arrays."""
@@ -98,34 +124,11 @@ class Predictor:
             "covariance": {"terms": terms, "nugget": self.covariance.nugget},
             "count": self.count,
             "sites": [self.sites.points, self.sites.values, self.sites.counts],
-            "trust": [asdict(self.in_gls), asdict(self.in_kriging)],
-            "widening": asdict(self.widening),
+            **self.blend.state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
         covariance, sites = Covariance.from_state(state["covariance"]), Sites(*state["sites"])
-        in_gls, in_kriging = (Trust(**trust) for trust in state["trust"])
-        widening = Widening(**state["widening"])
-        return cls(covariance, state["count"], sites, in_gls, in_kriging, widening)
-
-    def _estimate(self, means: np.ndarray, kriged: Kriged) -> Estimate:
-        change = _change(self.in_gls, means, kriged)
-        value = means[:, 1] + self.in_kriging.at(kriged.variance) * change
-        sd = np.sqrt(kriged.variance) * self.widening.at(_signs(value, means, kriged))
-        return Estimate(value, means[:, 0].copy(), sd)
-
-
-def _change(in_gls: Trust, means: np.ndarray, kriged: Kriged) -> np.ndarray:
-    """Return what the spatial model adds to the plain fit."""
-    with_gls, with_plain = (means + kriged.values).T
-    return kriged.values[:, 1] + in_gls.at(kriged.variance) * (with_gls - with_plain)
-
-
-def _signs(value: np.ndarray, means: np.ndarray, kriged: Kriged) -> np.ndarray:
-    """Return what error size may vary with: remoteness, local noise, level, and models at odds."""
-    with_gls, with_plain = (means + kriged.values).T
-    gaps = np.column_stack([kriged.values[:, 0], with_gls - with_plain])
-    logs = np.log(kriged.variance), np.log(kriged.roughness)
-    return np.column_stack([*logs, value, value**2, np.log1p(gaps**2 / kriged.variance[:, None])])
+        return cls(covariance, state["count"], sites, Blend.from_state(state))

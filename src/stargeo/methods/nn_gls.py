@@ -8,10 +8,12 @@ import numpy as np
 from torch import nn
 
 from stargeo.data.samples import Samples
+from stargeo.methods.committee import Committee, networks_from
 from stargeo.methods.interface import State
+from stargeo.methods.kriged import FOLDS, needs_folds
 from stargeo.methods.residual_kriging import ResidualKriging
-from stargeo.models.building import load_weights, weights_of
-from stargeo.training import History, Job, TrainingSettings, train_networks
+from stargeo.models.building import weights_of
+from stargeo.training import Examples, Gls, History, Job, TrainingSettings, train_networks
 
 # A restart is kept unless it loses by this much: new networks differ, so they average better.
 CLEAR_GAIN = 0.02
@@ -25,6 +27,7 @@ class Recipe:
 
     start: nn.Module | None  # None starts from new weights
     settings: TrainingSettings
+    epochs: int = 0  # to train for when no rows are left to stop by
 
 
 @dataclass
@@ -41,6 +44,7 @@ class NnGls(ResidualKriging):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.networks: list[nn.Module] = []  # the mean function is their average
+        self._recipe: Recipe | None = None  # the one that validated best
 
     def fit(self, train: Samples, val: Samples) -> None:
         if not (self.base and self.neighbours):
@@ -48,13 +52,42 @@ class NnGls(ResidualKriging):
         rows = self.fit_plain(train, val)
         self.networks = [self.base.network]
         for turn in range(1, self.rounds + 1):
-            recipe = self._update_network(rows, turn)
+            self._recipe = self._update_network(rows, turn)
             # This also sets the intercept, which the GLS loss barely constrains.
             self.effect.fit(rows.target - self.means(rows)[0], keep_form=turn < self.rounds)
+        self.finish(train, val, rows)
+
+    def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
+        """With the way to train chosen, calibrate, and let the validation rows train too."""
+        if needs_folds(train, val):
+            self.networks = []
+            return self.cross_fit(train, val, max(FOLDS, self.refits))
         self.condition(rows)
         if self.refits:
-            self._refit(rows, recipe)
+            self._refit(rows)
             self.effect.recondition(rows.target, *self.means(rows))
+
+    def fit_folds(self, rows: Samples, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        plain, _ = super().fit_folds(rows, folds)
+        if not (recipe := self._recipe):
+            return plain, None
+        effect, [first] = self.effect, self.committees
+
+        def examples(train: np.ndarray, val: np.ndarray) -> tuple[Examples, Examples]:
+            neighbours, weights, train, val = effect.decorrelation_among(train, val)
+            loss = Gls(self.detrended(rows), neighbours, weights)
+            return Examples(rows.features, loss, train), Examples(rows.features, loss, val)
+
+        for _ in range(self.rounds):
+            networks = [
+                self.new_network(fold) if recipe.start is None else deepcopy(network)
+                for fold, network in enumerate(self.committees[-1].networks)
+            ]
+            gls = Committee.train(self.setup, networks, rows, folds, examples, recipe.settings)
+            gls.shrink(*effect.slope(rows.target, gls.unseen(rows, folds)))
+            self.committees, mean = [first, gls], gls.unseen(rows, folds)
+            effect.fit(rows.target - mean)
+        return mean, plain
 
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
         if not self.networks:
@@ -67,9 +100,7 @@ class NnGls(ResidualKriging):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.networks = [self.setup.new_network() for _ in state["networks"]]
-        for network, weights in zip(self.networks, state["networks"], strict=True):
-            load_weights(network, weights)
+        self.networks = networks_from(self.setup, state["networks"])
 
     def _update_network(self, rows: Samples, turn: int) -> Recipe:
         """Train in each way, keep the network that validates best, and return how it was made."""
@@ -97,18 +128,17 @@ class NnGls(ResidualKriging):
         curve, network, recipe = tried[0 if is_clear else -1]
         self.curves[label], self.networks = curve, [network]
         epochs = math.ceil(REFIT_LENGTH * curve.epoch[np.argmin(curve.val_loss)])
-        epochs = min(epochs, training.epochs or epochs)
-        return replace(recipe, settings=replace(recipe.settings, epochs=epochs, patience=0))
+        return replace(recipe, epochs=min(epochs, training.epochs or epochs))
 
-    def _refit(self, rows: Samples, recipe: Recipe) -> None:
-        """With all choices made, let the validation rows train the mean function too."""
+    def _refit(self, rows: Samples) -> None:
+        recipe = self._recipe
+        assert recipe
         train, val = self.gls_examples(rows)
         both = replace(train, rows=np.concatenate([train.rows, val.rows]))
         self.networks = [self._starting_network(recipe, k) for k in range(self.refits)]
         jobs = [Job(each, both, None, self.setup.seed + k) for k, each in enumerate(self.networks)]
-        train_networks(jobs, recipe.settings, f"{self.label} refit")
+        settings = replace(recipe.settings, epochs=recipe.epochs, patience=0)
+        train_networks(jobs, settings, f"{self.label} refit")
 
     def _starting_network(self, recipe: Recipe, number: int) -> nn.Module:
-        if recipe.start is None:
-            return replace(self.setup, seed=self.setup.seed + number).new_network()
-        return deepcopy(recipe.start)
+        return self.new_network(number) if recipe.start is None else deepcopy(recipe.start)

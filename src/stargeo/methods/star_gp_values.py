@@ -10,7 +10,7 @@ from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
 from stargeo.methods.branching.mending import grow_and_mend, retrain
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.interface import Prediction, State
-from stargeo.methods.nn_gls import NnGls, Recipe
+from stargeo.methods.nn_gls import NnGls
 from stargeo.methods.star_h import StarH
 from stargeo.partition.tree import Tree
 
@@ -30,14 +30,12 @@ class StarGpValues(TreeSettings, NnGls):
             raise StargeoError("star_gp needs method.neighbours above 0: without a GP, use star_h")
         self.tree: Tree | None = None  # With no features there is no mapping to divide.
 
-    def condition(self, rows: Samples) -> None:
-        if self.base:
-            self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
-        super().condition(rows)
-
-    def _refit(self, rows: Samples, recipe: Recipe) -> None:
-        if not self._has_split:
-            super()._refit(rows, recipe)
+    def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
+        self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
+        if self._has_split:
+            self.condition(rows)
+        else:
+            super().finish(train, val, rows)
 
     @property
     def _has_split(self) -> bool:
