@@ -18,7 +18,9 @@ PLAIN = Family("exponential", False, 1)
 
 def fitted(coords, target, n_train, space=None, family=PLAIN, neighbours=20, means=None):
     space = (space or Space()).centred_on(coords)
-    effect = SpatialEffect(space, EffectSettings(neighbours, 40, family, None if means is None else False))
+    effect = SpatialEffect(
+        space, EffectSettings(neighbours, 40, family, None if means is None else False)
+    )
     mean, plain = means or (np.zeros(len(target)), None)
     effect.locate(coords, n_train)
     effect.fit(target - mean)
@@ -41,8 +43,8 @@ def survey():
 def test_graph_form_of_the_loss_is_the_matrix_form(survey):
     coords, target = survey[0][:60], survey[1][:60]
     effect, _ = fitted(coords, target, 45, neighbours=60)
-    [term], nugget = effect.summary(1.0)["terms"], effect.summary(1.0)["nugget"]
-    matrix = term["variance"] * np.exp(-cdist(coords, coords) / term["range"]) + nugget * np.eye(60)
+    points = effect.points(coords)
+    matrix = effect.covariance.at(points[:, None] - points) + effect.covariance.nugget * np.eye(60)
     features, network = coords.astype(np.float32), torch.nn.Linear(2, 1)
     errors = target - network(torch.from_numpy(features)).detach().numpy()[:, 0]
     loss = Gls(target.astype(np.float32), *effect.decorrelation())

@@ -98,7 +98,7 @@ def test_with_all_earlier_points_it_is_the_dense_gp(covariance, sample):
     design = np.column_stack([np.ones(90), points[:, 0]])
     weighted = np.linalg.solve(matrix, design).T
     expected = np.linalg.solve(weighted @ design, weighted @ values)
-    np.testing.assert_allclose(nngp.regress(covariance, design, values), expected, atol=1e-8)
+    np.testing.assert_allclose(nngp.regress(covariance, design, values)[0], expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("covariance", COVARIANCES)

@@ -12,6 +12,7 @@ LEAST_PAIRS = 20
 NEAREST = 16
 MOST_ROWS = 10_000  # of one sample that are paired with their neighbours
 ALL_PAIRS = 400  # rows in the last sample
+WIDEST_GAP = 10  # from one distance to the next, within one area
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance)
     offsets = points[first] - points[second]
     distance = np.linalg.norm(offsets, axis=1)
     # Pairs farther apart than this all come from the edges of the area.
-    keep = (distance > 0) & (distance <= 0.6 * distance.max())
+    keep = (distance > 0) & (distance <= 0.6 * _width(distance))
     if not keep.any():
         return Variogram(*np.empty((3, 0)))
     observed = (residuals[first] - residuals[second]) ** 2 / 2
@@ -48,3 +49,10 @@ def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance)
     full = counts >= LEAST_PAIRS
     columns = distance, observed, fitted
     return Variogram(*(np.bincount(bins, each[keep])[full] / counts[full] for each in columns))
+
+
+def _width(distances: np.ndarray) -> float:
+    """Return the longest distance within an area, should there be several, or a stray row."""
+    longer = np.sort(distances)[len(distances) // 4 :]
+    gaps = (longer[:-1] > 0) & (longer[1:] > WIDEST_GAP * longer[:-1])
+    return float(longer[np.argmax(np.append(gaps, True))])

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from stargeo.data.samples import Samples
 from stargeo.gp.variogram import variogram
 from stargeo.methods.kriged import KrigedMethod
 from stargeo.outcome import Outcome
 from stargeo.reporting.maps import figure_at
+from stargeo.reporting.partial_dependence import partial_dependence
 from stargeo.reporting.spreadsheet import write_csv
 
 MOST_PANELS = 12
 PER_ROW = 4
-LEVELS = np.linspace(0.02, 0.98, 25)  # quantiles of a feature at which its curve is found
+MOST_CATEGORIES = 12  # in a panel: the commonest
+LONGEST_LABEL = 16
 
 
 def write(outcome: Outcome, folder: Path) -> None:
@@ -24,40 +26,13 @@ def write(outcome: Outcome, folder: Path) -> None:
     method, schema = trial.model.method, trial.model.schema
     assert isinstance(method, KrigedMethod)
     title = f"{trial.data.name}, {method.label}"
-    _write_variogram(method, trial.train, folder, title, schema.target_name)
-    if len(curves := partial_dependence(method, trial.train)):
+    effect, coords = method.effect, np.concatenate([trial.train.coords, trial.val.coords])
+    _write_variogram(method, coords, folder, title, schema.target_name)
+    some = trial.train.coords[:: len(trial.train) // 10_000 + 1]
+    trend = effect.trend.at(effect.points(some)).mean()
+    if len(curves := partial_dependence(trial, lambda rows: method.means(rows)[0] + trend)):
         write_csv(curves, folder / "partial_dependence.csv")
         _draw_curves(curves, folder / "partial_dependence.png", title, schema.target_name)
-
-
-def partial_dependence(method: KrigedMethod, samples: Samples) -> pd.DataFrame:
-    """Return the average of the mean function as each feature is set to each of some values.
-
-    All is in the user's units. In a series, all steps move together and the value is their mean.
-    """
-    scaling, n_features = method.setup.scaling, method.setup.n_features
-    n_rows = np.clip(4000 // max(n_features, 1), 20, 400)
-    chosen = samples.take(np.random.default_rng(0).permutation(len(samples))[:n_rows])
-    trend = method.effect.trend.at(method.effect.points(chosen.coords)).mean()
-    curves = []
-    for index, name in enumerate(scaling.feature_names):
-        every = samples.features[:: len(samples) // 20_000 + 1, ..., index]
-        levels = every.reshape(len(every), -1).mean(axis=1)
-        values = np.unique(np.quantile(levels, LEVELS, method="nearest"))
-        if len(values) < 2:  # a rare category, or a constant
-            values = np.unique([levels.min(), levels.max()])
-        copies = chosen.take(np.tile(np.arange(len(chosen)), len(values)))
-        column = copies.features[..., index].reshape(len(copies), -1)
-        column = column - column.mean(axis=1, keepdims=True) + values.repeat(len(chosen))[:, None]
-        copies.features[..., index] = column.reshape(copies.features.shape[:-1])
-        means = method.means(copies)[0].reshape(len(values), -1).mean(axis=1, dtype=float) + trend
-        curve = {
-            "feature": name,
-            "value": values * scaling.feature_scale[index] + scaling.feature_offset[index],
-            "mean": means * scaling.target_scale + scaling.target_offset,
-        }
-        curves.append(pd.DataFrame(curve))
-    return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
 
 
 def _draw_curves(curves: pd.DataFrame, path: Path, title: str, target: str) -> None:
@@ -71,17 +46,33 @@ def _draw_curves(curves: pd.DataFrame, path: Path, title: str, target: str) -> N
         for place, name in enumerate(shown, start=1):
             curve = by_feature.get_group(name)
             axes = figure.add_subplot(n_rows, n_columns, place, sharey=axes)
-            axes.plot(curve["value"], curve["mean"], marker=".")
             axes.set_xlabel(name)
+            if curve["value"].isna().all():
+                _draw_categories(axes, curve)
+            else:
+                axes.plot(curve["value"], curve["mean"], marker=".")
+
+
+def _draw_categories(axes: Axes, curve: pd.DataFrame) -> None:
+    """Draw a dot for each, from the lowest to the highest. A line would imply values between."""
+    shown = curve.head(MOST_CATEGORIES).sort_values("mean")
+    labels = [str(name) for name in shown["category"]]
+    labels = [name if len(name) <= LONGEST_LABEL else f"{name[:7]}…{name[-8:]}" for name in labels]
+    axes.plot(range(len(shown)), shown["mean"], "o")
+    axes.set_xticks(range(len(shown)), labels, rotation=45, ha="right", fontsize="small")
+    axes.set_xlim(-0.5, len(shown) - 0.5)
+    if len(shown) < len(curve):
+        axes.set_xlabel(f"{axes.get_xlabel()} ({len(shown)} of {len(curve):,})")
 
 
 def _write_variogram(
-    method: KrigedMethod, train: Samples, folder: Path, title: str, target: str
+    method: KrigedMethod, coords: np.ndarray, folder: Path, title: str, target: str
 ) -> None:
     effect, scale = method.effect, method.setup.scaling.target_scale
-    points = effect.points(train.coords)
-    residuals = train.target - method.means(train)[0] - effect.trend.at(points)
-    found = variogram(points, residuals * scale, effect.covariance.scaled(scale**2))
+    if not len(residuals := effect.unseen_residuals):
+        return
+    points = effect.points(coords[-len(residuals) :])
+    found = variogram(points, residuals * scale, effect.calibrated(scale))
     if not len(found.distance):
         return
     found = replace(found, distance=found.distance * effect.frame.extent)
@@ -90,7 +81,7 @@ def _write_variogram(
         folder / "variogram.png", 6, 4, f"{title}\nVariogram of the residuals"
     ) as figure:
         axes = figure.add_subplot(xscale="log")
-        axes.plot(found.distance, found.observed, "o", label="training rows")
+        axes.plot(found.distance, found.observed, "o", label="held-out residuals")
         axes.plot(found.distance, found.fitted, label="fitted covariance")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
