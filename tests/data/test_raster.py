@@ -139,12 +139,14 @@ def test_bad_rasters_are_refused_by_name(tmp_path):
     for features, labels, message in [
         (image, away, "no label of .*away.tif falls on the imagery"),
         (tmp_path / "text.tif", away, "text.tif is not a readable raster"),
-        (image, heights, "set dataset.task=regression"),
-        (f"[{image},{heights}]", away, r"heights.tif has 1 band\(s\)"),
         (image, image, "a label cannot be a feature"),
     ]:
         with pytest.raises(StargeoError, match=message):
             load(features, labels)
+    with pytest.raises(StargeoError, match=r"set dataset\.task=regression"):
+        load(image, heights, "dataset.task=classification")
+    with pytest.raises(StargeoError, match=r"heights.tif has 1 band\(s\)"):
+        load(f"[{image},{heights}]", away, "dataset.steps=2")
 
 
 def test_a_simulated_scene_is_the_same_in_any_window():

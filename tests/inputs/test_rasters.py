@@ -15,7 +15,6 @@ import stargeo
 from stargeo import StargeoError
 from stargeo.data import raster
 from stargeo.data.splits import Role
-from stargeo.outcome import evaluate
 from stargeo.trial import Log, load_and_fit
 
 BANDS, LABELS = two_crops(12, 16)
@@ -135,27 +134,6 @@ def test_a_label_rasters_scale_is_applied(tmp_path):
     np.testing.assert_allclose(data.target, BANDS[0].ravel() / 1e4 - 0.1, rtol=1e-5)
 
 
-def test_doubtful_training_data_is_pointed_out(tmp_path):
-    assert not trained(tmp_path).data.notes
-    for bands, labels, note in [
-        (np.stack([*BANDS, LABELS]), LABELS, "band 'band_3': a copy of the labels"),
-        (with_first_row(BANDS, -9999), LABELS, "set dataset.nodata=-9999"),
-        (BANDS, with_first_row(LABELS.astype(np.int16), -999), "set dataset.label_nodata=-999"),
-        (BANDS, np.stack([LABELS, LABELS]), "the first of the 2 bands of labels.tif"),
-    ]:
-        [(subject, text)] = trained(tmp_path, bands, labels).data.notes.items()
-        assert note in f"{subject}: {text}"
-
-
-def test_a_code_in_an_unlabelled_margin_is_pointed_out(tmp_path, caplog):
-    trial = trained(
-        tmp_path, with_first_row(BANDS, -9999), with_first_row(LABELS, 0), label_nodata=0
-    )
-    evaluate(trial, tmp_path)
-    assert "add dataset.nodata=-9999" in trial.data.notes["nodata"]
-    assert trial.data.notes["nodata"] in caplog.text
-
-
 def test_wild_values_at_prediction(tmp_path, caplog):
     model = trained(tmp_path).model
 
@@ -210,7 +188,7 @@ def test_broken_imagery_and_labels_are_refused_by_name(tmp_path, capfd):
     for bands, labels, message in [
         (cut(saved("a.tif")), LABELS, "a.tif is cut short"),
         (cut(saved("b.tif", np.stack([LABELS] * 4))), LABELS, "b.tif is cut short"),
-        (BANDS, cut(saved("c.tif", **shifted)), "c.tif is cut short"),
+        (BANDS, cut(saved("c.tif", BANDS[0], **shifted)), "c.tif is cut short"),
         (cut(saved("d.tif"), 0), LABELS, "d.tif is not a readable raster"),
         (saved("e.tif", crs="EPSG:4326"), LABELS, "e.tif is in degrees.*beyond 90"),
         (BANDS.astype(np.complex64), LABELS, "image.tif holds complex numbers"),

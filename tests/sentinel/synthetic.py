@@ -126,4 +126,5 @@ def pixels(scene):
     return values.reshape(grid.height, grid.width, scene.n_steps, -1)
 
 
-DEFAULTS = compose("dataset=sentinel2_cdl", "method=base")["dataset"]
+# Most tests write a product or two, and so leave most of the season empty.
+DEFAULTS = compose("dataset=sentinel2_cdl", "dataset.max_gap=23", "method=base")["dataset"]

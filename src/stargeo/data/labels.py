@@ -1,6 +1,6 @@
 """Putting labels on a scene's pixels, in memory that follows the labels and not the scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -52,9 +52,14 @@ class Labels:
     def __len__(self) -> int:
         return int(self.lengths.sum())
 
-    def where(self, kept: np.ndarray) -> Self:
+    def where(self, kept: np.ndarray | slice) -> Self:
         """Return the chosen runs."""
         return type(self)(self.starts[kept], self.lengths[kept], self.values[kept])
+
+    def without(self, blanks: Sequence[float]) -> Self:
+        """Return the runs that hold none of the values, as rounded to the labels' precision."""
+        with np.errstate(over="ignore"):
+            return self.where(~np.isin(self.values, np.array(blanks, self.values.dtype)))
 
     def pixels(self) -> np.ndarray:
         """Return every labelled pixel, ascending."""

@@ -73,6 +73,10 @@ class Scene(ABC):
         Several threads may call this at once.
         """
 
+    def as_stored(self, value: float, step: int, band: int) -> float:
+        """Return a value that was read as its file holds it, which is what nodata refers to."""
+        return float(str(np.float32(value)))
+
 
 def numbered_bands(count: int) -> list[str]:
     """Return the names of bands that have none of their own."""

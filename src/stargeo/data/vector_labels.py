@@ -1,6 +1,7 @@
 """Points and polygons: as labels on a scene, and as the cells of a partition."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rasterio.windows import Window
 
 from stargeo.data.cells import NO_VALUE, note_lookalikes
 from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
+from stargeo.data.label_doubts import refuse_gap_classes, task_of_column
 from stargeo.data.labels import Labels, label_scene
 from stargeo.data.nodata import HUGE
 from stargeo.data.samples import Task
@@ -54,13 +56,22 @@ def read_polygons(path: Path, space: Space, coords: np.ndarray) -> list[bytes]:
 
 
 def label_by_shapes(
-    scene: Scene, path: Path, task: Task, target: str | None, blank: float | None, layer: str | None
+    scene: Scene,
+    path: Path,
+    task: Task | None,
+    target: str | None,
+    blanks: Sequence[float],
+    layer: str | None,
+    genuine: Sequence[str],
 ) -> SceneData:
     """Label each pixel that holds a point, or whose centre lies in a polygon."""
     shapes = read_shapes(path, scene.grid.crs.to_wkt() if scene.grid.crs else None, layer)
     attributes = pd.DataFrame(shapes.drop(columns=shapes.geometry.name))
     column = _target_column(attributes, target, path)
-    values, classes = _label_values(attributes[column], task, blank, path)
+    values, classes = _label_values(attributes[column], task, blanks, path)
+    task = task or ("classification" if classes else task_of_column(values, column, str(path)))
+    if task == "classification" and not classes:
+        refuse_gap_classes(values, f"'{column}' of {path}", genuine)
     drawn = _has_shape(shapes)
     known = np.flatnonzero(np.isfinite(values) & drawn)
     geometry, rows = shapes.geometry.to_numpy()[known], known
@@ -143,17 +154,18 @@ def _target_column(attributes: pd.DataFrame, target: str | None, path: Path) -> 
 
 
 def _label_values(
-    labels: pd.Series, task: Task, blank: float | None, path: Path
+    labels: pd.Series, task: Task | None, blanks: Sequence[float], path: Path
 ) -> tuple[np.ndarray, Classes | None]:
     """Return the labels as numbers, and the classes if those numbers stand for text."""
     text = labels.astype("string").str.strip().replace("", None)
     text = text.mask(text.str.fullmatch(NO_VALUE, na=False))
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    is_gap = (numbers == blank) | (np.abs(numbers) >= HUGE)
+    is_gap = np.isin(numbers, blanks) | (np.abs(numbers) >= HUGE)
     words = text[text.notna().to_numpy() & np.isnan(numbers)]
     if words.empty:
         return np.where(is_gap, np.nan, numbers), None
-    if task == "regression":
+    # Amounts with a stray '<0.1' or 'n.d.' among them are no classes.
+    if task == "regression" or (task is None and len(words) < np.isfinite(numbers).sum()):
         raise StargeoError(
             f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number: correct it, "
             "or set dataset.task=classification"

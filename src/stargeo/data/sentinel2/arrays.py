@@ -7,6 +7,7 @@ from affine import Affine
 from rasterio.windows import Window
 
 from stargeo.data.labels import Labels
+from stargeo.data.nodata import HUGE, blank_out
 from stargeo.data.scene import PixelGrid, Scene, numbered_bands
 from stargeo.errors import StargeoError
 
@@ -14,7 +15,8 @@ from stargeo.errors import StargeoError
 class ArrayScene(Scene):
     """(rows, columns, bands), or (rows, columns, steps, bands). Coordinates count pixels."""
 
-    def __init__(self, path: Path, steps: int | None = None) -> None:
+    def __init__(self, path: Path, steps: int | None = None, nodata: float | None = None) -> None:
+        self.nodata = [] if nodata is None else [nodata]
         self.array = _mapped(path)
         shape = self.array.shape
         self.n_steps = steps or (shape[2] if len(shape) == 4 else 1)
@@ -29,6 +31,9 @@ class ArrayScene(Scene):
 
     def read(self, window: Window) -> np.ndarray:
         values = np.array(self.array[window.toslices()], np.float32, order="C")
+        for code in self.nodata:
+            blank_out(values, code)
+        values[np.abs(values) >= HUGE] = np.nan
         return values.reshape(-1, self.n_steps, len(self.band_names))
 
 

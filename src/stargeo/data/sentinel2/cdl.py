@@ -11,8 +11,9 @@ from rasterio.windows import Window
 
 from stargeo.data.crops import CROPS
 from stargeo.data.dataset import Classes
+from stargeo.data.label_rasters import only_band
 from stargeo.data.labels import Labels
-from stargeo.data.raster_files import band_reader, open_raster
+from stargeo.data.raster_files import open_raster
 from stargeo.data.scene import PixelGrid
 from stargeo.errors import StargeoError
 
@@ -32,22 +33,24 @@ def cdl_files(path: Path, year: int | None) -> list[Path]:
     found = [file for file in sorted(path.iterdir()) if file.suffix.lower() in (".tif", ".tiff")]
     years = {year for file in found for year in years_in(file.name)}
     if year is None and len(years) > 1:
-        raise StargeoError(f"{path} holds the CDL of {sorted(years)}: choose with dataset.year")
+        raise StargeoError(
+            f"{path} holds the CDL of {sorted(years)}: choose with dataset.label_year"
+        )
     return [file for file in found if not year or year in (years_in(file.name) or {year})]
 
 
-def read_cdl(paths: Sequence[Path], grid: PixelGrid) -> Labels:
+def read_cdl(paths: Sequence[Path], grid: PixelGrid, keep_zero: bool = False) -> Labels:
     """Return each pixel's CDL code, from the first file that has one."""
 
     def read(strip: Window) -> np.ndarray:
         codes = np.full((strip.height, strip.width), np.nan, np.float32)
         for more in (reader(strip) for reader in readers):
-            wanted = np.isnan(codes) & (more != BACKGROUND)
+            wanted = np.isnan(codes) & (keep_zero | (more != BACKGROUND))
             np.copyto(codes, more, where=wanted, casting="same_kind")
         return codes
 
     with ExitStack() as stack:
-        readers = [band_reader(stack.enter_context(open_raster(path)), grid, 1) for path in paths]
+        readers = [only_band(stack.enter_context(open_raster(path)), grid) for path in paths]
         return Labels.read(grid, read)
 
 

@@ -16,6 +16,7 @@ from stargeo.data.sentinel2.conventions import Bounds, overlap
 from stargeo.data.sentinel2.products import Product
 from stargeo.data.sentinel2.radiometry import QUANTIFICATION, Radiometry, masked_dn
 from stargeo.data.sentinel2.regrid import bounds_of, part_of, read_onto
+from stargeo.errors import StargeoError
 
 BLOCK = 4 * TILE  # pixels a side: as large as a JPEG 2000 tile, so that few are decoded twice
 GAP = np.iinfo(np.int16).min  # Blocks hold reflectance x 10,000 as int16.
@@ -61,6 +62,30 @@ class CompositeScene(Scene):
         blocks = self._blocks_under(Window(0, 0, self.grid.width, self.grid.height))
         for block in tqdm(blocks, desc="composites", leave=False, disable=None):
             self._cached(block)
+
+    def steps_with_products(self) -> list[bool]:
+        """Say of each period whether a product dates from it."""
+        days = [each.product.day for each in self.acquisitions]
+        return [any(first <= day <= last for day in days) for first, last in self.periods]
+
+    def steps_seen(self) -> list[bool]:
+        """Say of each period whether it has a clear view, going by a lattice of pixels."""
+        seen = np.zeros(self.n_steps, bool)
+        for block in self._blocks_under(Window(0, 0, self.grid.width, self.grid.height)):
+            stride = -(-min(block.height, block.width) // 32)
+            seen |= (self._cached(block)[::stride, ::stride] != GAP).any(axis=(0, 1, 3))
+        return seen.tolist()
+
+    def check_gaps(self, seen: list[bool], max_gap: int) -> None:
+        """Refuse more than `max_gap` periods in a row that were not seen."""
+        steps = groupby(zip(seen, self.periods, strict=True), key=lambda step: step[0])
+        gaps = [[period for _, period in run] for is_seen, run in steps if not is_seen]
+        if len(gap := max(gaps, key=len, default=[])) > max_gap:
+            raise StargeoError(
+                f"there is no clear imagery from {gap[0][0]} to {gap[-1][1]}, which is {len(gap)} "
+                f"of the {self.n_steps} steps: add products, or train with fewer dataset.months, "
+                f"or with dataset.max_gap={len(gap)} to fill those steps from the others"
+            )
 
     def read(self, window: Window) -> np.ndarray:
         shape = self.n_steps, len(self.band_names)

@@ -41,25 +41,34 @@ class Imagery:
     crs: str | None = None
     offset: float | None = None
     steps: int | None = None
+    nodata: float | None = None
     cache: Path | None = None
 
-    def scene(self) -> Scene:
+    def scene(self, for_training: bool = False) -> Scene:
         """Open the imagery. Composites are not built until they are read."""
         for path in self.paths:
             if not path.exists():
                 raise StargeoError(f"there is no imagery at {path}: {self.remedy('path')}")
         ready = [path for path in self.paths if _is_ready(path)]
         if not ready:
+            if self.steps or self.nodata is not None:
+                raise StargeoError(
+                    "dataset.steps and dataset.nodata are for ready stacks and arrays: leave them "
+                    "out for products, whose steps are the halves of dataset.months"
+                )
             return self._composites()
         is_array = any(path.suffix == ".npy" for path in ready)
         if len(self.paths) > (1 if is_array else len(ready)):
             raise StargeoError("dataset.path mixes kinds: give products, stacks, or one .npy file")
-        if self.bbox or self.tile or self.resolution:
+        if self.bbox or self.tile or self.resolution or self.offset is not None:
             raise StargeoError(
-                f"{ready[0]} is used whole and as it is: leave out dataset.bbox, dataset.tile "
-                "and dataset.resolution, which apply to products"
+                f"{ready[0]} is used whole and as it is: leave out dataset.bbox, dataset.tile, "
+                "dataset.resolution and the offset, which apply to products"
             )
-        return ArrayScene(ready[0], self.steps) if is_array else RasterScene(ready, self.steps)
+        if is_array:
+            return ArrayScene(ready[0], self.steps, self.nodata)
+        opener = RasterScene.for_training if for_training else RasterScene
+        return opener(ready, self.steps, self.nodata)
 
     def remedy(self, key: str) -> str:
         """Return the end of a message about missing data."""
@@ -155,7 +164,12 @@ def scene_like(
     """Open new imagery the way that a run with the given `dataset` config read its own."""
     ready = all(map(_is_ready, paths))
     keys = ["bands", "months", "masked", "steps" if ready else "resolution"]
-    return Imagery(paths=paths, offset=offset, **{key: trained_on[key] for key in keys}).scene()
+    settings = {key: trained_on[key] for key in keys}
+    nodata = trained_on.get("nodata") if ready else None
+    scene = Imagery(paths=paths, offset=offset, nodata=nodata, **settings).scene()
+    if isinstance(scene, CompositeScene):  # Runs from before max_gap filled any gap.
+        scene.check_gaps(scene.steps_with_products(), trained_on.get("max_gap", scene.n_steps))
+    return scene
 
 
 def _is_ready(path: Path) -> bool:
