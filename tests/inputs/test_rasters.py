@@ -123,14 +123,14 @@ def test_fill_values_are_never_data(tmp_path):
         trial = trained(tmp_path, bands)
         assert not np.isin(trial.roles[:16], [Role.TRAIN, Role.VAL]).any()
         np.testing.assert_allclose(trial.model.preprocessor.offset, 2500, atol=150)
-    labels = with_first_row(FLOATS[0] / 7, 9.96921e36)
+    labels = with_first_row((FLOATS[0] - FLOATS[1]) / 7 + np.arange(16) * 9, 9.96921e36)
     assert trained(tmp_path, labels=labels, task="regression").data.left_out == {"no label": 16}
 
 
 def test_a_label_rasters_scale_is_applied(tmp_path):
     with rasterio.open(write_raster(tmp_path / "ndvi.tif", BANDS[0]), "r+") as file:
         file.scales, file.offsets = [1e-4], [-0.1]
-    data = trained(tmp_path, labels=tmp_path / "ndvi.tif", task="regression").data
+    data = trained(tmp_path, labels=tmp_path / "ndvi.tif", task=None, genuine="band_1").data
     np.testing.assert_allclose(data.target, BANDS[0].ravel() / 1e4 - 0.1, rtol=1e-5)
 
 

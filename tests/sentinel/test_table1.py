@@ -61,6 +61,7 @@ def test_from_fetch_to_table(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     west, east = ([WEST + at, NORTH - 800, WEST + at + 400, NORTH] for at in (0, 400))
     words = [*TINY, "dataset.bands=[B04,B11]", f"dataset.bbox={west}", "dataset.max_gap=5"]
+    words += ["dataset.genuine=[B04,B11]"]  # Without noise, each band gives the class away.
     in_b = ["dataset.tile=11SKA", f"dataset.bbox={east}"]
 
     def reproduce():
