@@ -13,7 +13,13 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "stargeo"
 # A layer may import itself, the layers below it, and the small modules in COMMON.
 LAYERS = [{"methods"}, {"partition", "gp", "estimators", "training"}, {"models"}]
-COMMON = ("stargeo.errors", "stargeo.space", "stargeo.compiled", "stargeo.data.samples")
+COMMON = (
+    "stargeo.errors",
+    "stargeo.space",
+    "stargeo.warp",
+    "stargeo.compiled",
+    "stargeo.data.samples",
+)
 
 
 def python(code, folder, **environment):

@@ -35,6 +35,14 @@ class Warp:
         pairs = zip(points.T, self.knots, strict=True)
         return np.column_stack([axis - np.interp(axis, *knots) for axis, knots in pairs])
 
+    def centred_on(self, points: np.ndarray) -> "Warp":
+        """Return the warp that also brings the points back around the origin, if it moves them."""
+        if self.knots is None:
+            return self
+        moved = self(points)
+        pairs = zip(self.knots, (moved.min(axis=0) + moved.max(axis=0)) / 2, strict=True)
+        return Warp([np.stack([ends, shifts + middle]) for (ends, shifts), middle in pairs])
+
     def undo(self, points: np.ndarray) -> np.ndarray:
         """Return where points of the closed-up map really lie."""
         if self.knots is None:

@@ -48,7 +48,7 @@ def groups_in(data: Dataset, column: str) -> np.ndarray:
 
 
 def _groupings(data: Dataset) -> Iterator[tuple[str, np.ndarray | None, bool]]:
-    """Yield each kind of group, the rows' groups of that kind, and whether they are beyond doubt."""
+    """Yield each kind of group, the rows' groups of that kind, and whether they are certain."""
     if data.groups is not None:
         yield "polygons", data.groups, True
     if isinstance(data, SceneData) and data.labels_are_raster:

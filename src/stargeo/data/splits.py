@@ -8,6 +8,7 @@ from stargeo.data.dataset import Dataset
 from stargeo.data.groups import groups_in, with_groups
 from stargeo.data.roles import Role, deal_by_class, deal_groups, deal_rows, thinned
 from stargeo.errors import Fact, StargeoError
+from stargeo.partition.blocks import at_group_centres
 from stargeo.warp import filled_extent
 
 AMPLE = 50  # rows of a class, which a plain draw then spreads over all the roles
@@ -132,10 +133,7 @@ def group_by(data: Dataset, column: str) -> np.ndarray:
 
 def group_centres(data: Dataset) -> np.ndarray:
     """Return each row's planar place or, so that no block divides a group, its group's centre."""
-    points, groups = data.space.planar(data.coords), with_groups(data).groups
-    if groups is None:
-        return points
-    return pd.DataFrame(points).groupby(groups).transform("mean").to_numpy()
+    return at_group_centres(data.space.planar(data.coords), with_groups(data).groups)
 
 
 def class_labels(data: Dataset) -> np.ndarray | None:

@@ -14,6 +14,7 @@ from scipy.special import log_softmax, softmax
 
 from stargeo.compiled import in_parallel
 from stargeo.gp.label_tallies import N_TALLIES, Labelled, typical_gaps
+from stargeo.warp import Warp
 
 MOST_FITTING_VALUES = 500_000  # rows x classes
 N_COMPONENTS = 12
@@ -43,6 +44,7 @@ class ClassField:
     axes: np.ndarray  # from flattened features to `looks`
     labelled: Labelled
     weights: np.ndarray
+    warp: Warp
 
     @classmethod
     def around(cls, train: Rows) -> Self:
@@ -50,24 +52,24 @@ class ClassField:
         sample = train.features[:: len(train.labels) // 20_000 + 1]
         sample = sample.reshape(len(sample), -1).astype(np.float64)
         axes = np.linalg.eigh(sample.T @ sample)[1][:, -N_COMPONENTS:].astype(np.float32)
-        extent = 2 * float(np.abs(train.points).max()) or 1.0
-        points, looks = _placed(train, extent, axes)
+        warp = Warp.over(train.points).centred_on(train.points)
+        extent = 2 * float(np.abs(warp(train.points)).max()) or 1.0
+        points, looks = _placed(train, warp, extent, axes)
         labelled = Labelled(points, *_remembered(train, looks), *typical_gaps(points, looks))
-        return cls(extent, axes, labelled, np.zeros(N_TALLIES, np.float32))
+        return cls(extent, axes, labelled, np.zeros(N_TALLIES, np.float32), warp)
 
     def fit(self, val: Rows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
-        """Return the field with its weights, and each row's loss under the other fold's weights."""
+        """Return the field with its weights, and each row's logits under the other fold's ones."""
         tallies = np.concatenate(in_parallel(self._tallies, _chunks(val)))
-        losses, weights = np.zeros(len(folds)), self.weights
+        logits, weights = val.logits.copy(), self.weights
         for held in (folds, ~folds):
             weights = _fit_weights(tallies[~held], val.logits[~held], val.labels[~held], weights)
-            logits = val.logits[held] + np.einsum("rtc,t->rc", tallies[held], weights)
-            losses[held] = cross_entropies(logits, val.labels[held])
-        return replace(self, weights=_fit_weights(tallies, val.logits, val.labels, weights)), losses
+            logits[held] += np.einsum("rtc,t->rc", tallies[held], weights)
+        return replace(self, weights=_fit_weights(tallies, val.logits, val.labels, weights)), logits
 
     def including(self, rows: Rows) -> Self:
         """Return the field with more labelled rows to draw on."""
-        points, looks = _placed(rows, self.extent, self.axes)
+        points, looks = _placed(rows, self.warp, self.extent, self.axes)
         old = self.labelled
         pairs = zip(
             (old.points, old.looks, old.labels, old.expected),
@@ -93,10 +95,11 @@ class ClassField:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
-        return cls(state["extent"], state["axes"], Labelled(**state["labelled"]), state["weights"])
+        parts = {"labelled": Labelled(**state["labelled"]), "warp": Warp(**state.get("warp", {}))}
+        return cls(**state | parts)
 
     def _tallies(self, rows: Rows) -> np.ndarray:
-        return self.labelled.tallies(*_placed(rows, self.extent, self.axes))
+        return self.labelled.tallies(*_placed(rows, self.warp, self.extent, self.axes))
 
 
 def cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -130,10 +133,12 @@ def _fit_weights(
     return weights.astype(np.float32)
 
 
-def _placed(rows: Rows, extent: float, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _placed(
+    rows: Rows, warp: Warp, extent: float, axes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     points = np.zeros((len(rows.points), 3))
     # Rounding makes ties on a lattice fall the same way in any unit.
-    points[:, :2] = np.round(rows.points / extent * 2.0**30) / 2.0**30
+    points[:, :2] = np.round(warp(rows.points) / extent * 2.0**30) / 2.0**30
     return points, rows.features.reshape(len(points), len(axes)) @ axes
 
 

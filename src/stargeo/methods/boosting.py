@@ -1,6 +1,8 @@
-"""Gradient-boosted trees with the coordinates as features: the baseline to beat."""
+"""Gradient-boosted trees, with the coordinates where they help: the baseline to beat."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -8,14 +10,20 @@ import numpy as np
 
 from stargeo.compiled import n_threads
 from stargeo.data.samples import Samples
+from stargeo.errors import StargeoError
 from stargeo.estimators.forest import Forest
+from stargeo.methods.evidence import gains, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Reach
 from stargeo.training import History
+
+STEADY_LENGTH = 10  # rounds x learning rate, when there are too few polygons to stop by
+_STATE_KEYS = {True: "forest", False: "plain_forest"}
 
 
 @dataclass
 class Boosting(Method):
-    """LightGBM. Validation picks the number of rounds; then all labelled rows train."""
+    """LightGBM. Validation picks the rounds and the coordinates' reach; then all rows train."""
 
     label = "boosting"
 
@@ -23,22 +31,67 @@ class Boosting(Method):
     learning_rate: float | None
     leaves: int
     refit: bool
+    coordinates: bool | str = True
 
     def fit(self, train: Samples, val: Samples) -> None:
-        self.extent = float(np.abs(self.setup.space.planar(train.coords)).max()) or 1.0
-        parameters, learning = self._parameters(len(train)), self._dataset(train)
+        setup = self.setup
+        if not setup.n_features and not self.coordinates:
+            raise StargeoError("with no features, boosting needs method.coordinates=auto")
+        self.extent = float(np.abs(setup.space.planar(train.coords)).max()) or 1.0
+        compares = self.coordinates == "auto" and setup.n_features > 0
+        kinds = [False, True] if compares else [bool(self.coordinates)]
+        # By whether they see the coordinates.
+        self.forests: dict[bool, Forest] = {}
+        n_rounds = {placed: self._validate(train, val, placed) for placed in kinds}
+        self.reach = Reach(None if self.coordinates else 0.0)
+        if compares:
+            gained = gains(setup, val, *(self._outputs(val, placed) for placed in kinds))
+            self.reach = Reach.validated(setup, train, val, gained)
+            if not self.reach.distance:
+                del self.forests[True]
+        self._held_out = self.predict(val)
+        if self.refit:
+            rows, parameters = train.join(val), self._parameters(len(train))
+            self.reach = self.reach.around(setup.space, rows.coords)
+            for placed in self.forests:
+                booster = lightgbm.train(parameters, self._dataset(rows, placed), n_rounds[placed])
+                self.forests[placed] = Forest.from_dump(booster.dump_model())
+
+    def predict(self, samples: Samples) -> Prediction:
+        plain, placed = (partial(self._outputs, placed=placed) for placed in (False, True))
+        return Prediction(self.reach.blend(self.setup.space, samples, plain, placed))
+
+    def held_out(self, val: Samples) -> Prediction:
+        return self._held_out
+
+    def summary(self) -> State:
+        return {"reach": self.reach.distance}
+
+    def state(self) -> State:
+        forests = {_STATE_KEYS[placed]: vars(forest) for placed, forest in self.forests.items()}
+        return {"extent": self.extent, "reach": self.reach.state()} | forests
+
+    def restore(self, state: State) -> None:
+        self.extent, self.reach = state["extent"], Reach.from_state(state.get("reach"))
+        self.forests = {
+            placed: Forest(**state[key]) for placed, key in _STATE_KEYS.items() if key in state
+        }
+
+    def _validate(self, train: Samples, val: Samples, placed: bool) -> int:
+        """Grow a forest on the training rows, and return the number of rounds that it has."""
+        parameters, learning = self._parameters(len(train)), self._dataset(train, placed)
         watched = [
             train.take(slice(None, None, len(train) // 10_000 + 1)),
             val.take(slice(None, None, len(val) // 50_000 + 1)),
         ]
-        # A cross-entropy goes on falling by crumbs long after the classes have stopped changing.
+        # A cross-entropy goes on falling a little long after the classes have stopped changing.
         least_gain = 1e-3 if self.setup.task == "classification" else 0.0
         record: dict[str, Any] = {}
         booster = lightgbm.train(
             parameters,
             learning,
             self.rounds,
-            valid_sets=[self._dataset(rows, learning) for rows in watched],
+            valid_sets=[self._dataset(rows, placed, learning) for rows in watched],
             valid_names=["train", "val"],
             callbacks=[
                 lightgbm.early_stopping(20, verbose=False, min_delta=least_gain),
@@ -47,38 +100,39 @@ class Boosting(Method):
         )
         [train_loss], [val_loss] = record["train"].values(), record["val"].values()
         rounds = np.arange(1.0, len(val_loss) + 1)
-        self.curves[self.label] = History(*np.array([rounds, train_loss, val_loss]).tolist())
+        label = self.label + " with coordinates" * placed
+        self.curves[label] = History(*np.array([rounds, train_loss, val_loss]).tolist())
         n_rounds = int(np.argmin(val_loss)) + 1
-        self.forest = Forest.from_dump(booster.dump_model(n_rounds))
-        self._held_out = self.predict(val)
-        if self.refit:
-            booster = lightgbm.train(parameters, self._dataset(train.join(val)), n_rounds)
-            self.forest = Forest.from_dump(booster.dump_model())
+        self.forests[placed] = Forest.from_dump(booster.dump_model(n_rounds))
+        n_steady = min(math.ceil(STEADY_LENGTH / parameters["learning_rate"]), self.rounds)
+        if n_rounds >= n_steady or not has_few_polygons(self.setup, train, val):
+            return n_rounds
+        booster = lightgbm.train(parameters, self._dataset(train, placed), n_steady)
+        steady = Forest.from_dump(booster.dump_model())
+        outputs = steady.outputs(self._inputs(val, placed), self.setup.n_outputs)
+        if stops_clearly_better(self.setup, val, self._outputs(val, placed), outputs):
+            return n_rounds
+        self.forests[placed] = steady
+        return n_steady
 
-    def predict(self, samples: Samples) -> Prediction:
-        return Prediction(self.forest.outputs(self._inputs(samples), self.setup.n_outputs))
+    def _outputs(self, samples: Samples, placed: bool) -> np.ndarray:
+        return self.forests[placed].outputs(self._inputs(samples, placed), self.setup.n_outputs)
 
-    def held_out(self, val: Samples) -> Prediction:
-        return self._held_out
-
-    def state(self) -> State:
-        return {"extent": self.extent, "forest": vars(self.forest)}
-
-    def restore(self, state: State) -> None:
-        self.extent, self.forest = state["extent"], Forest(**state["forest"])
-
-    def _inputs(self, samples: Samples) -> np.ndarray:
+    def _inputs(self, samples: Samples, placed: bool) -> np.ndarray:
+        features = samples.features.reshape(len(samples), -1)
+        if not placed:
+            return features
         east, north = self.setup.space.planar(samples.coords).T / self.extent
         # Trees cut along axes, so the diagonals let them follow slanting borders.
         places = np.column_stack([east, north, east + north, east - north])
         # Rounded, so that a cut through a row of a lattice falls alike in any unit.
-        places = places.round(6).astype(np.float32)
-        return np.hstack([samples.features.reshape(len(samples), -1), places])
+        return np.hstack([features, places.round(6).astype(np.float32)])
 
     def _dataset(
-        self, samples: Samples, reference: lightgbm.Dataset | None = None
+        self, samples: Samples, placed: bool, reference: lightgbm.Dataset | None = None
     ) -> lightgbm.Dataset:
-        return lightgbm.Dataset(self._inputs(samples), samples.target.copy(), reference=reference)
+        inputs = self._inputs(samples, placed)
+        return lightgbm.Dataset(inputs, samples.target.copy(), reference=reference)
 
     def _parameters(self, n_rows: int) -> dict[str, Any]:
         task: dict[str, Any] = {"objective": "regression"}

@@ -20,6 +20,7 @@ from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import load_weights, seeded, torch_threads, weights_of
 from stargeo.models.grid_gan import NOISE, Discriminator, Generator, paint
 from stargeo.training import History
+from stargeo.warp import Warp
 
 POI_COUNT = re.compile(r"(?i)(n|num|number(.of)?)?.?pois?(.?(count|num|number))?")
 ROWS_PER_STEP = 4_096
@@ -59,6 +60,7 @@ class CovidGan(Method):
 
     label = "COVID-GAN"
     tasks = ("regression",)
+    needs_features = True
 
     mask: str | None
     steps: int
@@ -83,7 +85,8 @@ class CovidGan(Method):
             self.draws = torch.randn(DRAWS, NOISE).to(self.device)
 
     def fit(self, train: Samples, val: Samples) -> None:
-        self.grid = Grid.over(self.setup.space.planar(train.coords), self.cells)
+        self.warp = Warp.over(points := self.setup.space.planar(train.coords))
+        self.grid = Grid.over(self.warp(points), self.cells)
         # Counts have long tails, so both networks see asinh of robustly scaled values.
         columns = np.column_stack([design(train)[:, 1:], train.target])
         self.centre = np.median(columns, axis=0)
@@ -166,6 +169,7 @@ class CovidGan(Method):
             "draws": self.draws.cpu().numpy(),
             "background": self.background.contiguous().cpu().numpy(),
             "grid": vars(self.grid),
+            "knots": self.warp.knots,
             "centre": self.centre,
             "spread": self.spread,
             "limits": self.limits,
@@ -175,7 +179,7 @@ class CovidGan(Method):
         load_weights(self.generator, state["generator"])
         self.draws = torch.tensor(state["draws"], device=self.device)
         self.background = torch.tensor(state["background"], device=self.device)
-        self.grid = Grid(**state["grid"])
+        self.grid, self.warp = Grid(**state["grid"]), Warp(state.get("knots"))
         self.centre, self.spread, self.limits = state["centre"], state["spread"], state["limits"]
 
     def summary(self) -> State:
@@ -184,7 +188,7 @@ class CovidGan(Method):
     def _inputs(self, samples: Samples) -> tuple[torch.Tensor, torch.Tensor]:
         """Return the rows' shortened features, and their cells."""
         features = np.arcsinh((design(samples)[:, 1:] - self.centre[:-1]) / self.spread[:-1])
-        cells = self.grid.cells(self.setup.space.planar(samples.coords))
+        cells = self.grid.cells(self.warp(self.setup.space.planar(samples.coords)))
         return (
             torch.tensor(features, dtype=torch.float32, device=self.device),
             torch.tensor(cells, device=self.device),

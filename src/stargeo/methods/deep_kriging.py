@@ -8,7 +8,10 @@ from scipy.spatial import KDTree
 from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
 from stargeo.gp.neighbours import Tree
+from stargeo.methods.base import Base
+from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Reach
 from stargeo.models.building import load_weights, weights_of
 from stargeo.training import Job, train_networks
 
@@ -30,6 +33,11 @@ class DeepKriging(Method):
 
     resolutions: int
 
+    def __post_init__(self) -> None:
+        # With no features, the basis functions are all that there is to predict from.
+        self.base = Base(self.setup) if self.setup.n_features else None
+        self.reach = Reach(None)
+
     def fit(self, train: Samples, val: Samples) -> None:
         setup = self.setup
         ordered = self._spread_out(self._points(train))
@@ -46,21 +54,38 @@ class DeepKriging(Method):
         widened = (setup.examples(self._with_bases(samples)) for samples in (train, val))
         job = Job(self.network, next(widened), next(widened), setup.seed)
         [self.curves[self.label]] = train_networks([job], setup.training, self.label)
+        if self.base:
+            setup.fit_stage(self.base, train, val)
+            gained = gains(setup, val, self.base.unseen_outputs(val), self._outputs(val))
+            self.reach = Reach.validated(setup, train, val, gained)
 
     def predict(self, samples: Samples) -> Prediction:
+        plain = self.base.outputs if self.base else self._outputs
+        return Prediction(self.reach.blend(self.setup.space, samples, plain, self._outputs))
+
+    def held_out(self, val: Samples) -> Prediction:
+        plain = self.base.unseen_outputs if self.base else self._outputs
+        return Prediction(self.reach.blend(self.setup.space, val, plain, self._outputs))
+
+    def summary(self) -> State:
+        return {"reach": self.reach.distance}
+
+    def state(self) -> State:
+        plain = {"base": self.base and self.base.state(), "reach": self.reach.state()}
+        return {"network": weights_of(self.network), "knots": self.knots} | plain
+
+    def restore(self, state: State) -> None:
+        self.knots, self.reach = state["knots"], Reach.from_state(state.get("reach"))
+        self._prepare()
+        load_weights(self.network, state["network"])
+        if self.base and "base" in state:
+            self.base.restore(state["base"])
+
+    def _outputs(self, samples: Samples) -> np.ndarray:
         step = CELLS_AT_ONCE // (self.setup.n_steps * (1 + sum(map(len, self.knots)))) + 1
         parts = (samples.take(slice(at, at + step)) for at in range(0, len(samples) or 1, step))
         features = (self._with_bases(part).features for part in parts)
-        outputs = [self.setup.forward(self.network, each) for each in features]
-        return Prediction(np.concatenate(outputs))
-
-    def state(self) -> State:
-        return {"network": weights_of(self.network), "knots": self.knots}
-
-    def restore(self, state: State) -> None:
-        self.knots = state["knots"]
-        self._prepare()
-        load_weights(self.network, state["network"])
+        return np.concatenate([self.setup.forward(self.network, each) for each in features])
 
     def _spread_out(self, points: np.ndarray) -> np.ndarray:
         """Return the distinct points in a max-min order that depends on neither units nor place."""

@@ -10,6 +10,7 @@ from stargeo.errors import StargeoError
 from stargeo.estimators.least_squares import design, moments, ridge_path
 from stargeo.estimators.local_fits import Fits, LocalFits
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Reach
 from stargeo.methods.ridge import in_user_units
 
 MOST_FEATURES = 100
@@ -59,6 +60,9 @@ class Gwr(Method):
         if self.shrinkage == "auto" and len(val) >= FEWEST_TO_SHRINK:
             self.pull = self._choose_shrinkage(val)
             scores = self._score(scored, np.array([self.neighbours])) if self.pull else scores
+        # AICc has chosen the local fits, so validation rows only say how far they have been tried.
+        reach = Reach.validated(self.setup, train, val, np.zeros(len(val)), tested=True)
+        self.reach = reach.around(self.setup.space, self.rows.coords)
         aicc, error, trace = scores[self.neighbours]
         aicc += 2 * len(self.rows) * np.log(self.setup.scaling.target_scale)
         variance = float(scored.target.var(dtype=float))
@@ -70,7 +74,13 @@ class Gwr(Method):
         }
 
     def predict(self, samples: Samples) -> Prediction:
-        return Prediction(self._fit_at(samples, np.array([self.neighbours])).fitted)
+        def overall(rows: Samples) -> np.ndarray:
+            return design(rows) @ self.local.overall[:, None]
+
+        def local(rows: Samples) -> np.ndarray:
+            return self._fit_at(rows, np.array([self.neighbours])).fitted
+
+        return Prediction(self.reach.blend(self.setup.space, samples, overall, local))
 
     def coefficients(self, coords: np.ndarray) -> dict[str, np.ndarray]:
         """Return the local intercept and slopes at any places, by name and in the user's units."""
@@ -85,16 +95,17 @@ class Gwr(Method):
     def state(self) -> State:
         rows = {name: getattr(self.rows, name) for name in ("features", "coords", "target")}
         chosen = {"bandwidth": self.neighbours, "shrinkage": self.pull}
-        return {"rows": rows, "diagnostics": self.diagnostics, **chosen}
+        return {"rows": rows, "diagnostics": self.diagnostics, "reach": self.reach.state()} | chosen
 
     def restore(self, state: State) -> None:
         self.rows = Samples(**state["rows"])
         self.neighbours, self.pull = state["bandwidth"], state["shrinkage"]
-        self.diagnostics = state["diagnostics"]
+        self.diagnostics, self.reach = state["diagnostics"], Reach.from_state(state.get("reach"))
         self.local = self._local_fits(self.rows)
 
     def summary(self) -> State:
-        return {"gwr": {"bandwidth": self.neighbours, "shrinkage": self.pull, **self.diagnostics}}
+        chosen = {"bandwidth": self.neighbours, "shrinkage": self.pull}
+        return {"gwr": chosen | self.diagnostics, "reach": self.reach.distance}
 
     def _local_fits(self, rows: Samples) -> LocalFits:
         [overall] = ridge_path(moments(rows), np.zeros(1))

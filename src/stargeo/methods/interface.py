@@ -93,6 +93,7 @@ class Method(ABC):
 
     label: ClassVar[str]  # its column in tables
     tasks: ClassVar[tuple[Task, ...]] = ("regression", "classification")
+    needs_features: ClassVar[bool] = False  # True if location alone gives it nothing to learn
     # Functions of (outcome, folder) that write the method's own files, named so as not to import.
     reports: ClassVar[tuple[str, ...]] = ()
 

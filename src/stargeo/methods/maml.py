@@ -13,7 +13,9 @@ from tqdm import tqdm
 from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
 from stargeo.methods.base import Base
+from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Reach
 from stargeo.methods.zones import Zones
 from stargeo.training import History
 from stargeo.training.meta_learning import Batch, Learner
@@ -32,10 +34,11 @@ LONGEST_GRADIENT = 1.0  # Second derivatives of deep, narrow networks spike now 
 class Maml(Method):
     """Meta-trains from the fitted base network, on tasks that are clusters of locations.
 
-    In its own area each task's adapted weights predict that task's zone.
+    In its own area each task's adapted weights predict that task's zone, near the labels.
     """
 
     label = "MAML"
+    needs_features = True
 
     n_tasks: int
     second_order: bool
@@ -54,7 +57,7 @@ class Maml(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         self.setup.fit_stage(self.base, train, val)
-        self.shared.restore(self.base.state())
+        self.shared.restore(self.base.state() | {"refitted": None})
         self.zones.make_clusters(train, min(self.n_tasks, max(len(train) // (4 * FEWEST_ROWS), 1)))
         tasks = {
             zone: rows
@@ -72,33 +75,43 @@ class Maml(Method):
         self.zones.networks = {
             zone: self._stepped(learner, train, rows) for zone, rows in tasks.items()
         }
+        gained = gains(self.setup, val, self.base.unseen_outputs(val), self._adapted(val))
+        self.reach = Reach.validated(self.setup, train, val, gained)
 
     def adapt(self, train: Samples, val: Samples) -> None:
         """Take the inner steps on a new region's rows, then fine-tune as the base model does."""
         self.base.adapt(train, val)
-        self.zones = Zones(self.setup)
+        self.zones, self.reach = Zones(self.setup), Reach(None)
         if len(train):
             self.shared.network = self._stepped(self._learner(), train, np.arange(len(train)), val)
             self.shared.adapt(train, val)
             self.curves[self.label] = self.shared.curves[self.shared.label]
 
     def predict(self, samples: Samples) -> Prediction:
-        return Prediction(self.zones.outputs(samples, self.shared.network))
+        plain = self.base.outputs
+        return Prediction(self.reach.blend(self.setup.space, samples, plain, self._adapted))
+
+    def held_out(self, val: Samples) -> Prediction:
+        plain = self.base.unseen_outputs
+        return Prediction(self.reach.blend(self.setup.space, val, plain, self._adapted))
 
     def stages(self) -> list[Method]:
         return [self.base, self]
 
     def summary(self) -> State:
-        return {"inner_rate": self.rate}
+        return {"inner_rate": self.rate, "reach": self.reach.distance}
 
     def state(self) -> State:
-        parts = {name: getattr(self, name).state() for name in ("base", "shared", "zones")}
+        parts = {name: getattr(self, name).state() for name in ("base", "shared", "zones", "reach")}
         return parts | {"rate": self.rate}
 
     def restore(self, state: State) -> None:
         for name in ("base", "shared", "zones"):
             getattr(self, name).restore(state[name])
-        self.rate = state["rate"]
+        self.rate, self.reach = state["rate"], Reach.from_state(state.get("reach"))
+
+    def _adapted(self, samples: Samples) -> np.ndarray:
+        return self.zones.outputs(samples, self.shared.network)
 
     def _learner(self) -> Learner:
         network = copy.deepcopy(self.shared.network).to(self.setup.training.device).eval()

@@ -19,6 +19,7 @@ class Ridge(Method):
 
     label = "ridge"
     tasks = ("regression",)
+    needs_features = True
 
     alpha: float | str
 

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from stargeo.data.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
 from stargeo.methods.branching.mending import grow_and_mend
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Outputs, Reach
 from stargeo.partition.tree import Tree
 
 
 @dataclass
 class StarH(TreeSettings, Method):
-    """Each row is predicted by the branch of the region where it lies."""
+    """Each row is predicted by the branch of the region where it lies, if labels lie near."""
 
     label = "STAR-H"
+    needs_features = True
     reports = ("stargeo.reporting.partitions.write",)
 
     def __post_init__(self) -> None:
@@ -28,20 +33,38 @@ class StarH(TreeSettings, Method):
         self.tree = Tree.of_one(cells, self.base.network)
         rows = gather_evidence(cells, train, val, setup.seed)
         grow_and_mend(Grower(setup, self, self.tree, rows, self.base.epochs_run))
+        self.reach = Reach(0.0)
+        if len(self.tree.leaves) > 1:
+            gained = gains(setup, val, self.base.unseen_outputs(val), self._branches(val))
+            self.reach = Reach.validated(setup, train, val, gained, tested=True)
+
+    def outputs(self, samples: Samples, plain: Outputs) -> np.ndarray:
+        """Return the branches' outputs within their reach, and those of `plain` elsewhere."""
+        return self.reach.blend(self.setup.space, samples, plain, self._branches)
 
     def predict(self, samples: Samples) -> Prediction:
         regions = self.tree.region_at(samples.coords)
-        outputs = self.tree.outputs(samples.features, regions, self.setup.forward)
-        return Prediction(outputs, partition=regions + 1)
+        return Prediction(self.outputs(samples, self.base.outputs), partition=regions + 1)
+
+    def held_out(self, val: Samples) -> Prediction:
+        regions = self.tree.region_at(val.coords)
+        return Prediction(self.outputs(val, self.base.unseen_outputs), partition=regions + 1)
 
     def stages(self) -> list[Method]:
         return [self.base, self]
 
     def summary(self) -> State:
-        return {"n_partitions": len(self.tree.leaves)}
+        return {"n_partitions": len(self.tree.leaves), "reach": self.reach.distance}
 
     def state(self) -> State:
-        return {"tree": self.tree.state()}
+        return {"tree": self.tree.state(), "base": self.base.state(), "reach": self.reach.state()}
 
     def restore(self, state: State) -> None:
+        if "base" in state:  # Without it, the tree's root is the base network.
+            self.base.restore(state["base"])
         self.tree = Tree.from_state(state["tree"], self.setup.space, self.base.network)
+        self.reach = Reach.from_state(state.get("reach"))
+
+    def _branches(self, samples: Samples) -> np.ndarray:
+        regions = self.tree.region_at(samples.coords)
+        return self.tree.outputs(samples.features, regions, self.setup.forward)

@@ -27,6 +27,7 @@ class StarM(TreeSettings, Method):
     """Eq. 10, on the branches' logits or, for regression, on their values."""
 
     label = "STAR-M"
+    needs_features = True
     reports = (*StarH.reports, "stargeo.reporting.branch_weights.write")
 
     moderator_width: int
@@ -43,7 +44,8 @@ class StarM(TreeSettings, Method):
     def fit(self, train: Samples, val: Samples) -> None:
         self.setup.fit_stage(self.star_h, train, val)
         self.moderator = self._new_moderator()
-        self._train_moderator(train, val)
+        if not self._is_refitted_base:
+            self._train_moderator(train, val)
 
     def adapt(self, train: Samples, val: Samples) -> None:
         self.carried = True
@@ -61,11 +63,15 @@ class StarM(TreeSettings, Method):
         regions = None if self.carried else self.tree.region_at(samples.coords) + 1
         return Prediction(np.concatenate(mixed), partition=regions)
 
+    def held_out(self, val: Samples) -> Prediction:
+        is_base = self._is_refitted_base and not self.carried
+        return self.star_h.held_out(val) if is_base else self.predict(val)
+
     def stages(self) -> list[Method]:
         return [self] if self.carried else [*self.star_h.stages(), self]
 
     def summary(self) -> State:
-        return self.star_h.summary()
+        return {"n_partitions": len(self.tree.leaves)}
 
     def state(self) -> State:
         own = {"moderator": weights_of(self.moderator), "carried": self.carried}
@@ -75,6 +81,11 @@ class StarM(TreeSettings, Method):
         self.star_h.restore(state)
         self.moderator, self.carried = self._new_moderator(), state["carried"]
         load_weights(self.moderator, state["moderator"])
+
+    @property
+    def _is_refitted_base(self) -> bool:
+        """Whether the only branch has learnt from every label, leaving none to moderate it by."""
+        return len(self.tree.leaves) == 1 and self.star_h.base.refitted is not None
 
     def _new_moderator(self) -> nn.Module:
         setup = self.setup
@@ -86,9 +97,9 @@ class StarM(TreeSettings, Method):
 
     def _train_moderator(self, train: Samples, val: Samples) -> None:
         checks = self._examples(val, MOST_BRANCH_VALUES // 8) if len(val) else None
-        job = Job(
-            self.moderator, self._examples(train, MOST_BRANCH_VALUES), checks, self.setup.seed
-        )
+        learning = self._examples(train, MOST_BRANCH_VALUES)
+        # A new moderator gives the branches' plain average, which is a fair answer already.
+        job = Job(self.moderator, learning, checks, self.setup.seed, fine_tunes=True)
         [self.curves["moderator"]] = train_networks([job], self.setup.training, "moderator")
 
     def _examples(self, samples: Samples, most_values: int) -> Examples:
@@ -106,7 +117,10 @@ class StarM(TreeSettings, Method):
         return Examples(samples.features, loss, np.arange(len(samples)))
 
     def _branch_outputs(self, samples: Samples) -> np.ndarray:
-        outputs = self.tree.all_outputs(samples.features, self.setup.forward)
+        if self._is_refitted_base:
+            outputs = self.star_h.base.outputs(samples)[:, None]
+        else:
+            outputs = self.tree.all_outputs(samples.features, self.setup.forward)
         if self.setup.task == "classification":
             # From its top class down, with a floor: a branch that never saw a class gives it so
             # low a logit that it would veto the class in any mixture.

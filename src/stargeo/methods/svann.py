@@ -3,9 +3,13 @@
 import copy
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from stargeo.data.samples import Samples
 from stargeo.methods.base import Base
+from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.reach import Reach
 from stargeo.methods.zones import Zones
 from stargeo.training import Job, train_networks
 
@@ -17,6 +21,7 @@ class Svann(Method):
     """Local networks, in zones that ignore where the relation to the target changes."""
 
     label = "SVANN"
+    needs_features = True
 
     partition: str
     clusters: int
@@ -41,6 +46,7 @@ class Svann(Method):
                 replace(to_train, rows=train_rows),
                 replace(to_check, rows=val_rows),
                 setup.seed,
+                fine_tunes=self.start == "base",
             )
             for zone, (train_rows, val_rows) in enumerate(
                 zip(zones.rows(train), zones.rows(val), strict=True)
@@ -50,19 +56,31 @@ class Svann(Method):
         if jobs:
             train_networks(list(jobs.values()), setup.training, self.label)
         zones.networks = {zone: job.network for zone, job in jobs.items()}
+        gained = gains(setup, val, self.base.unseen_outputs(val), self._local(val))
+        self.reach = Reach.validated(setup, train, val, gained)
 
     def predict(self, samples: Samples) -> Prediction:
-        return Prediction(self.zones.outputs(samples, self.base.network))
+        plain = self.base.outputs
+        return Prediction(self.reach.blend(self.setup.space, samples, plain, self._local))
+
+    def held_out(self, val: Samples) -> Prediction:
+        plain = self.base.unseen_outputs
+        return Prediction(self.reach.blend(self.setup.space, val, plain, self._local))
 
     def stages(self) -> list[Method]:
         return [self.base, self]
 
     def summary(self) -> State:
-        return {"zones": len(self.zones.centres), "local_networks": len(self.zones.networks)}
+        counts = {"zones": len(self.zones.centres), "local_networks": len(self.zones.networks)}
+        return counts | {"reach": self.reach.distance}
 
     def state(self) -> State:
-        return {"base": self.base.state(), "zones": self.zones.state()}
+        return {name: getattr(self, name).state() for name in ("base", "zones", "reach")}
 
     def restore(self, state: State) -> None:
         self.base.restore(state["base"])
         self.zones.restore(state["zones"])
+        self.reach = Reach.from_state(state.get("reach"))
+
+    def _local(self, samples: Samples) -> np.ndarray:
+        return self.zones.outputs(samples, self.base.network)

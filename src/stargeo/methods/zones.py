@@ -11,6 +11,7 @@ from torch import nn
 from stargeo.data.samples import Samples
 from stargeo.methods.interface import Setup, State
 from stargeo.models.building import load_weights, weights_of
+from stargeo.warp import Warp
 
 MOST_CLUSTERED = 20_000  # rows; more would not move the centres
 NUDGE = np.array([1e-9, 3e-9])  # of the extent
@@ -21,12 +22,13 @@ class Zones:
     """Each place belongs to the nearest centre."""
 
     setup: Setup
-    centres: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))  # planar
+    centres: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))  # planar, and warped
+    warp: Warp = field(default_factory=Warp)
     networks: dict[int, nn.Module] = field(default_factory=dict)  # of the zones that have one
 
     def make_quadrants(self, samples: Samples) -> None:
-        """Cut the samples' bounding box into four equal parts."""
-        points = self.setup.space.planar(samples.coords)
+        """Cut the samples' bounding box, without its empty stretches, into four equal parts."""
+        points = self._close_gaps(samples.coords)
         shares = np.array([[1, 1], [3, 1], [1, 3], [3, 3]]) / 4
         self.centres = np.unique(points.min(axis=0) + shares * np.ptp(points, axis=0), axis=0)
 
@@ -34,14 +36,14 @@ class Zones:
         """Cluster the samples' locations by k-means."""
         random = np.random.default_rng(self.setup.seed)
         rows = random.permutation(len(samples))[:MOST_CLUSTERED]
-        points = self.setup.space.planar(samples.coords[rows])
+        points = self._close_gaps(samples.coords[rows])
         count = min(count, len(np.unique(points, axis=0)))
         with warnings.catch_warnings(action="ignore"):  # An empty cluster does no harm.
             self.centres, _ = kmeans2(points, count, 20, minit="++", seed=random)
 
     def rows(self, samples: Samples) -> list[np.ndarray]:
         """Return the rows in each zone."""
-        points = _untied(self.setup.space.planar(samples.coords), self.centres)
+        points = _untied(self.warp(self.setup.space.planar(samples.coords)), self.centres)
         _, zone = KDTree(self.centres).query(points)
         ends = np.cumsum(np.bincount(zone, minlength=len(self.centres)))
         return np.split(np.argsort(zone, kind="stable"), ends[:-1])
@@ -58,14 +60,18 @@ class Zones:
     def state(self) -> State:
         """Return all that `restore` needs."""
         networks = {str(zone): weights_of(network) for zone, network in self.networks.items()}
-        return {"centres": self.centres, "networks": networks}
+        return {"centres": self.centres, "networks": networks} | vars(self.warp)
 
     def restore(self, state: State) -> None:
         """Undo `state`."""
-        self.centres = state["centres"]
+        self.centres, self.warp = state["centres"], Warp(state.get("knots"))
         self.networks = {int(zone): self.setup.new_network() for zone in state["networks"]}
         for zone, network in self.networks.items():
             load_weights(network, state["networks"][str(zone)])
+
+    def _close_gaps(self, coords: np.ndarray) -> np.ndarray:
+        self.warp = Warp.over(points := self.setup.space.planar(coords))
+        return self.warp(points)
 
 
 def _untied(points: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -3,6 +3,14 @@
 import numpy as np
 
 
+def at_group_centres(points: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Move each row to the mean of its group, so that no block can divide a group."""
+    if groups is None:
+        return points
+    counts = np.bincount(groups)[groups]
+    return np.column_stack([np.bincount(groups, axis)[groups] / counts for axis in points.T])
+
+
 def halvings(points: np.ndarray, depth: int) -> np.ndarray:
     """Halve the places `depth` times, and return each one's block. Rows at one site stay together.
 

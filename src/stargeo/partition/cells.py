@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from stargeo.space import Space
+from stargeo.warp import Warp
 
 # Sums (layers, cells) over neighbouring cells. A cell's weight for itself is 1.
 Smoother = Callable[[np.ndarray], np.ndarray]
@@ -61,29 +62,37 @@ class Cells(ABC):
 
 
 class Grid(Cells):
-    """Rectangles on the plane, numbered row by row from the south-west."""
+    """Rectangles, numbered row by row from the south-west, on a map whose gaps are closed up."""
 
     def __init__(
-        self, space: Space, origin: np.ndarray, step: np.ndarray, shape: np.ndarray
+        self,
+        space: Space,
+        origin: np.ndarray,
+        step: np.ndarray,
+        shape: np.ndarray,
+        knots: list[np.ndarray] | None = None,
     ) -> None:
         self.space, self.origin, self.step, self.shape = space, origin, step, shape  # each (x, y)
+        self.warp = Warp(knots)
         self._rows, self._cols = np.divmod(np.arange(shape.prod()), shape[0])
-        self.centres = origin + step * (np.column_stack([self._cols, self._rows]) + 0.5)
+        places = np.column_stack([self._cols, self._rows]) + 0.5
+        self.centres = self.warp.undo(origin + step * places)
 
     @classmethod
     def over(cls, space: Space, coords: np.ndarray, side: int, square_cells: bool) -> "Grid":
         """Cover the places with `side` cells along the longer edge, or along both."""
-        points = space.planar(coords)
+        warp = Warp.over(points := space.planar(coords))
+        points = warp(points)
         low, high = (np.array([end(axis) for axis in points.T]) for end in (np.min, np.max))
         longest = (high - low).max() or 1.0
         span = np.maximum(high - low, longest / 1000) * (1 + 1e-4)
         step = np.full(2, span.max() / side) if square_cells else span / side
         shape = np.ceil(span / step - 1e-6).astype(np.int64)
         # Off centre by a hair, so that no row of a regular lattice lies on an edge.
-        return cls(space, (low + high - step * shape) / 2 + 1.37e-5 * span, step, shape)
+        return cls(space, (low + high - step * shape) / 2 + 1.37e-5 * span, step, shape, warp.knots)
 
     def locate(self, coords: np.ndarray) -> np.ndarray:
-        points = self.space.planar(coords)
+        points = self.warp(self.space.planar(coords))
         col, row = (
             np.clip((points[:, i] - self.origin[i]) / self.step[i], 0, self.shape[i] - 1)
             for i in range(2)
@@ -113,7 +122,7 @@ class Grid(Cells):
         return [partial(_blur, places, _gaussian(height, w), _gaussian(breadth, w)) for w in widths]
 
     def state(self) -> dict[str, Any]:
-        return {"origin": self.origin, "step": self.step, "shape": self.shape}
+        return {"origin": self.origin, "step": self.step, "shape": self.shape} | vars(self.warp)
 
 
 def _blur(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr
 
-from stargeo.partition.blocks import halvings
+from stargeo.partition.blocks import at_group_centres, halvings
 
 HALVINGS_PER_SIDE = 4  # 16 blocks
 
@@ -19,13 +19,21 @@ class TTest:
     p: float
 
 
-def paired_test(gains: np.ndarray) -> TTest:
-    """Eq. 3, on each row's loss without the split minus its loss with it."""
+def paired_test(gains: np.ndarray, groups: np.ndarray | None = None) -> TTest:
+    """Eq. 3, on each row's or group's loss without the split minus its loss with it."""
+    if groups is not None:
+        gains = at_group_centres(gains[:, None], groups)[np.unique(groups, return_index=True)[1], 0]
     return _stratified_test([gains])
 
 
-def blocks_by_side(points: np.ndarray, side: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return, for each side of a split that has rows, those rows and the block of each."""
+def blocks_by_side(
+    points: np.ndarray, side: np.ndarray, groups: np.ndarray | None = None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return, for each side of a split that has rows, those rows and the block of each.
+
+    A group of rows stays in one block, on the side where most of it lies.
+    """
+    points, side = at_group_centres(points, groups), at_group_centres(side[:, None], groups) > 0.5
     sides = [rows for rows in (np.flatnonzero(side), np.flatnonzero(~side)) if len(rows)]
     blocks = (halvings(points[rows], HALVINGS_PER_SIDE) for rows in sides)
     numbered = (np.unique(block, return_inverse=True)[1] for block in blocks)

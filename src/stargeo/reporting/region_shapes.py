@@ -60,6 +60,7 @@ def _grid_shapes(tree: Tree, cells: Grid, outcome: Outcome) -> dict[int, list[sh
         # Around a pole or the whole globe, a cell is no simple shape in longitude and latitude.
         grid, regions = _rasterised(tree, outcome.shown_coords)
         return _traced(regions, grid.transform)
+    low, high = cells.warp(np.stack([low, high]))
     inner = cells.origin, cells.origin + cells.step * cells.shape
     edges = []
     for axis in range(2):
@@ -68,7 +69,7 @@ def _grid_shapes(tree: Tree, cells: Grid, outcome: Outcome) -> dict[int, list[sh
 
     def placed(corners: np.ndarray) -> np.ndarray:
         columns = [np.interp(corners[:, i], np.arange(len(edges[i])), edges[i]) for i in range(2)]
-        return space.from_planar(np.column_stack(columns))
+        return space.from_planar(cells.warp.undo(np.column_stack(columns)))
 
     traced = _traced(tree.region_of_cell().reshape(cells.shape[::-1]), Affine.identity())
     # On the globe, straight edges of the plane are curves: they need a vertex at every cell.

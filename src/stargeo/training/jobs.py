@@ -41,6 +41,7 @@ class Job:
     train: Examples
     val: Examples | None
     seed: int
+    fine_tunes: bool = False  # Only then are its starting weights worth keeping.
 
 
 @dataclass

@@ -9,11 +9,12 @@ import numpy as np
 
 from stargeo.errors import StargeoError
 from stargeo.training.jobs import Examples, History, Job
-from stargeo.training.losses import Gls
+from stargeo.training.losses import Gls, constant_loss
 from stargeo.training.plan import GLS_ROWS_AT_ONCE
 from stargeo.training.schedule import Schedule, Shuffler
 
 LEAST_PROGRESS = 1e-4  # as a share of the loss
+LEARNT = 0.99  # A new network has begun to learn at this share of a constant's training loss.
 BLOW_UP = 100  # times the starting loss, or a tenth of a blind guess's if that is more
 RATE_DROP = 0.2
 SAFE_RATE = 0.01  # A rate just too low to blow up still kills ReLU units.
@@ -51,8 +52,9 @@ def run_job(
     random, size = np.random.default_rng(job.seed), schedule.batch_size
     stream = _shuffled(job.train, size, random)
     val_rows = _sample(job.val or job.train, schedule.check_every * size // 4, random)
-    first_loss = best_loss = engine.evaluate(val_rows)
-    best_weights = engine.weights()
+    first_loss, best_weights = engine.evaluate(val_rows), engine.weights()
+    best_loss, has_learnt = first_loss if job.fine_tunes else math.inf, job.fine_tunes
+    constant = math.inf if job.fine_tunes else constant_loss(job.train.loss, job.train.rows)
     if not math.isfinite(first_loss):
         raise _failure(job, label)
     # Progress is measured from the first check, since a trained network gets worse at first.
@@ -79,12 +81,15 @@ def run_job(
         history.epoch.append(step * size / len(job.train.rows))
         history.train_loss.append(train_loss)
         history.val_loss.append(val_loss)
+        # Validation rows unlike the training rows favour weights that have learnt nothing.
+        if not has_learnt and train_loss < LEARNT * constant:
+            has_learnt, best_loss, record = True, math.inf, math.inf
         if val_loss < best_loss:
             best_loss, best_weights = val_loss, engine.weights()
         if val_loss < record * (1 - LEAST_PROGRESS):
             record, record_step = val_loss, step
         has_stalled = step - record_step >= max(patience * schedule.check_every, step // 3)
-        if patience and has_stalled and step < schedule.decay_from:
+        if patience and has_learnt and has_stalled and step < schedule.decay_from:
             engine.restart(best_weights)
             schedule.wind_down(step)
     engine.finish(best_weights)

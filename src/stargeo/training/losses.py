@@ -1,8 +1,10 @@
 """What a network is trained to minimise. Each loss holds its arrays, with an entry per row."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import entr
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,12 @@ class Mixture:
 
 
 Loss = CrossEntropy | SquaredError | Gls | Mixture
+
+
+def constant_loss(loss: Loss, rows: np.ndarray) -> float:
+    """Return the rows' mean loss under the best constant, or infinity if that sets no bar."""
+    if isinstance(loss, CrossEntropy):
+        return float(entr(np.bincount(loss.labels[rows]) / len(rows)).sum()) or math.inf
+    if isinstance(loss, SquaredError):
+        return float(loss.target[rows].var(dtype=np.float64)) or math.inf
+    return math.inf

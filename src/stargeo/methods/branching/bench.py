@@ -20,7 +20,10 @@ class Bench:
     The shared layers run once, here. `rows` then hold their outputs in place of the features.
     """
 
-    def __init__(self, setup: Setup, network: nn.Module, n_shared: int, rows: Evidence) -> None:
+    def __init__(
+        self, setup: Setup, network: nn.Module, n_shared: int, rows: Evidence, is_new: bool = False
+    ) -> None:
+        self._is_trained = not is_new
         self.setup, self.network, self.n_shared, self.rows = setup, network, n_shared, rows
         self._cut = n_shared if is_chain(network) else 0
         if self._cut:
@@ -34,9 +37,9 @@ class Bench:
         self, branches: list[nn.Module], shares: list[Evidence], epochs: int, label: str
     ) -> None:
         """Train each branch's own layers on its share of `rows`, side by side."""
-        seed = self.setup.seed
+        details = self.setup.seed, self._is_trained
         jobs = [
-            Job(self._own(branch), self._examples(rows.train), self._examples(rows.tune), seed)
+            Job(self._own(branch), self._examples(rows.train), self._examples(rows.tune), *details)
             for branch, rows in zip(branches, shares, strict=True)
         ]
         with frozen(layers_of(self.network)[self._cut : self.n_shared]):

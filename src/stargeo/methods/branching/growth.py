@@ -34,16 +34,16 @@ def make_cells(setup: Setup, settings: TreeSettings, coords: np.ndarray) -> Cell
 
 
 def gather_evidence(cells: Cells, train: Samples, val: Samples, seed: int) -> Evidence:
-    """Locate the rows, and deal a third of the validation rows to tuning and the rest to tests."""
-    learning, held = (
-        Rows(
-            part.features, part.target, np.arange(len(part)), cells.locate(part.coords), part.coords
-        )
-        for part in (train, val)
-    )
-    held = held.at_most(MOST_VALIDATION_ROWS)
-    tunes = np.random.default_rng([seed, 2]).permutation(len(held)) % 3 == 0
-    return Evidence(learning, held.where(tunes), held.where(~tunes))
+    """Locate the rows, and deal a third of the validation groups to tuning, the rest to tests."""
+
+    def located(part: Samples) -> Rows:
+        index, own_cells = np.arange(len(part)), cells.locate(part.coords)
+        return Rows(part.features, part.target, index, own_cells, part.coords, part.groups)
+
+    held = located(val).at_most(MOST_VALIDATION_ROWS)
+    units = np.unique(held.index if held.groups is None else held.groups, return_inverse=True)[1]
+    tunes = np.random.default_rng([seed, 2]).permutation(units.max() + 1)[units] % 3 == 0
+    return Evidence(located(train), held.where(tunes), held.where(~tunes))
 
 
 @dataclass
@@ -83,6 +83,8 @@ class Grower:
         attempt = partial(Attempt, node.name, n_train=len(rows.train))
         if len(rows.train) < 2 * settings.min_samples or len(rows.judge) < 4 or len(members) < 2:
             return attempt("too few rows")
+        if rows.judge.n_groups < 4:
+            return attempt("too few polygons or sites")
         share = settings.beta ** (node.level + 1 if settings.shrink_beta else 1)
         n_shared = shared_layers(node.network, share)
         divide = partial(self._divide, members)
@@ -97,7 +99,7 @@ class Grower:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs. And where the
             # effects cancel, the parent had nothing to learn, so its units may all have died.
-            benches = [whole, Bench(self.setup, self.setup.new_network(), 0, rows)]
+            benches = [whole, Bench(self.setup, self.setup.new_network(), 0, rows, is_new=True)]
             if n_shared:
                 benches.insert(0, Bench(self.setup, node.network, n_shared, rows))
             bench, side = move_border(benches, area, cut, divide, self.short_epochs)
@@ -129,11 +131,12 @@ class Grower:
         side = np.isin(judge.cells, second_cells)
         split = np.where(side, second, first)
         if self.settings.search == "paper":
-            test = paired_test(unsplit - split)
+            test = paired_test(unsplit - split, judge.groups)
         else:
             # Two runs of training differ by luck, and with many rows a test would notice.
             # So the pair must beat every single network at hand, either child included.
-            blocks = blocks_by_side(self.setup.space.planar(judge.coords[judge.index]), side)
+            points = self.setup.space.planar(judge.coords[judge.index])
+            blocks = blocks_by_side(points, side, judge.groups)
             tests = (block_test(one - split, blocks) for one in (unsplit, before, first, second))
             test = max(tests, key=lambda test: test.p)
         means = [float(loss.mean(dtype=np.float64)) for loss in (before, unsplit, split)]
@@ -142,7 +145,7 @@ class Grower:
         return replace(
             attempt,
             verdict=verdict if test.p < self.settings.alpha else "not significant",
-            n_tested=len(judge),
+            n_tested=judge.n_groups,
             loss_before=means[0],
             loss_unsplit=means[1],
             loss_split=means[2],

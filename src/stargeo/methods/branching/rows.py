@@ -14,13 +14,15 @@ class Rows:
     index: np.ndarray  # the chosen rows
     cells: np.ndarray  # one for each chosen row
     coords: np.ndarray  # one for each row of `features`
+    groups: np.ndarray | None = None  # the polygon or site of each chosen row
 
     def __len__(self) -> int:
         return len(self.index)
 
     def where(self, chosen: np.ndarray) -> "Rows":
         """Return fewer rows."""
-        return replace(self, index=self.index[chosen], cells=self.cells[chosen])
+        groups = None if self.groups is None else self.groups[chosen]
+        return replace(self, index=self.index[chosen], cells=self.cells[chosen], groups=groups)
 
     def at_most(self, count: int) -> "Rows":
         """Return a repeatable random sample, in the same order."""
@@ -30,10 +32,13 @@ class Rows:
 
     def with_features(self, features: np.ndarray) -> "Rows":
         """Return these rows alone, with other features, such as the outputs of frozen layers."""
-        index = self.index
-        return Rows(
-            features, self.target[index], np.arange(len(index)), self.cells, self.coords[index]
-        )
+        target, coords = self.target[self.index], self.coords[self.index]
+        return Rows(features, target, np.arange(len(self)), self.cells, coords, self.groups)
+
+    @property
+    def n_groups(self) -> int:
+        """The number of independent pieces of evidence."""
+        return len(self) if self.groups is None else len(np.unique(self.groups))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,65 @@
+"""Comparing two fits on validation rows, of which a whole polygon or site counts once."""
+
+import numpy as np
+from scipy.special import softmax
+
+from stargeo.data.samples import Samples
+from stargeo.methods.interface import Setup
+from stargeo.partition.significance import block_test, blocks_by_side
+
+ROWS_PER_GROUP = 3  # From this mean size on, the groups and not the rows limit what is known.
+AMPLE_GROUPS = 100  # validation groups, from which their loss can be trusted to stop a fit
+STOPPING_ALPHA = 0.05
+
+
+def count_groups(samples: Samples) -> int:
+    """Return the number of independent pieces of evidence."""
+    return len(samples) if samples.groups is None else len(np.unique(samples.groups))
+
+
+def is_clustered(samples: Samples) -> bool:
+    """Return whether the rows come many to a polygon or site."""
+    return len(samples) >= ROWS_PER_GROUP * count_groups(samples) > 0
+
+
+def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
+    """Return whether a classifier is validated on too few polygons to be stopped by them.
+
+    One odd polygon among a few makes the cross-entropy rise from the first steps, long before
+    the classes are learnt.
+    """
+    if setup.task != "classification" or train.groups is None or val.groups is None:
+        return False
+    n_groups = count_groups(train) + count_groups(val)
+    are_whole = not np.isin(val.groups, train.groups).any()
+    are_large = len(train) + len(val) >= ROWS_PER_GROUP * n_groups
+    return are_whole and are_large and count_groups(val) < AMPLE_GROUPS
+
+
+def stops_clearly_better(
+    setup: Setup, val: Samples, stopped: np.ndarray, steady: np.ndarray
+) -> bool:
+    """Return whether a fit that was stopped early beats one that ran its course, beyond doubt."""
+    return chance_of(setup, val, gains(setup, val, steady, stopped)) < STOPPING_ALPHA
+
+
+def gains(setup: Setup, val: Samples, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return how much lower each row's squared error is with the outputs `after`.
+
+    For classes it is the error of the probabilities, which no confident mistake can blow up.
+    """
+
+    def errors(outputs: np.ndarray) -> np.ndarray:
+        if setup.task == "regression":
+            return (outputs[:, 0] - val.target) ** 2
+        shares = softmax(outputs, axis=1)
+        shares[np.arange(len(val)), val.target] -= 1
+        return (shares**2).sum(axis=1)
+
+    return errors(before).astype(np.float64) - errors(after)
+
+
+def chance_of(setup: Setup, val: Samples, row_gains: np.ndarray) -> float:
+    """Return the p-value of the gains, over blocks of whole groups."""
+    points, side = setup.space.planar(val.coords), np.ones(len(val), bool)
+    return block_test(row_gains, blocks_by_side(points, side, val.groups)).p
