@@ -21,6 +21,7 @@ from stargeo.data.splits import Role
 from stargeo.data.suspects import screened
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
+from stargeo.methods.checks import require_features, require_learnt
 
 
 @dataclass
@@ -60,9 +61,15 @@ def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras
         trial = prepare(config, data, roles, **extras)
         log.say(describe(data, roles))
     with log.timing("fit"):
-        method = trial.model.method
-        method.setup.fit_stage(method, trial.train, trial.val)
+        fit(trial)
     return trial
+
+
+def fit(trial: Trial) -> None:
+    """Fit the trial's method, and make sure that it has learnt something."""
+    method = trial.model.method
+    method.setup.fit_stage(method, trial.train, trial.val)
+    require_learnt(method, trial.train, trial.val)
 
 
 def load_dataset(config: Config) -> Dataset:
@@ -104,6 +111,7 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
 
         extras["polygons"] = read_polygons(Path(polygons), data.space, data.coords[train])
     model = FittedModel.untrained(schema, preprocessor, config, config["device"], **extras)
+    require_features(model.method, data.name)
     samples = [labelled(model, data, *part) for part in ((raw_train, train), (raw_val, val))]
     return Trial(data, roles, model, *samples)
 

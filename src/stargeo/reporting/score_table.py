@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stargeo.data.coverage import score_limits
 from stargeo.data.splits import Role
 from stargeo.outcome import Outcome
 from stargeo.reporting.metrics import class_scores, confusion
@@ -22,6 +23,8 @@ def write_score_table(outcome: Outcome, folder: Path) -> str:
     what = "F1" if trial.data.classes else f"Scores for {trial.data.target_name}"
     heading = f"{trial.data.name}: {what} on {len(trial.rows(role)):,} {rows}"
     text = f"{escaped(heading)}\n\n{markdown(main_columns(table))}"
+    if limits := score_limits(trial.data, trial.roles):
+        text += "\n" + "".join(f"- {escaped(f'{key}: {note}')}\n" for key, note in limits.items())
     (folder / "metrics.md").write_text(text, encoding="utf-8")
     return text
 

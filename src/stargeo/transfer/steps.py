@@ -18,7 +18,17 @@ from stargeo.saving import load
 from stargeo.transfer.matching import matched
 from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
 from stargeo.transfer.regions import dataset_config, halves
-from stargeo.trial import Log, Trial, describe, labelled, load_dataset, prepare, read_features
+from stargeo.trial import (
+    Log,
+    Trial,
+    describe,
+    fit,
+    labelled,
+    load_dataset,
+    prepare,
+    read_features,
+    split,
+)
 
 RATE_DROP = 0.2
 
@@ -64,7 +74,7 @@ def transfer(
         elif data is None and to and region_a:
             require_distinct(config["dataset"], region_a, section, region_b)
         if region_a and not run:
-            roles = targets.call(config["split"], region_a)
+            region_a, roles = split(config, region_a)
             log.say(describe(region_a, roles))
             extras = {"fit_stage": fit_stage} if fit_stage else {}
             first = prepare(config, region_a, roles, **extras)
@@ -82,7 +92,7 @@ def transfer(
         log.say(describe(trial.data, trial.roles))
     with log.timing("fit"):
         if not run:
-            source.method.setup.fit_stage(source.method, first.train, first.val)
+            fit(first)
         _adapt(trial, source.method, rounds)
     return trial
 
