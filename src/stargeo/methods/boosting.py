@@ -38,6 +38,7 @@ class Boosting(Method):
         if not setup.n_features and not self.coordinates:
             raise StargeoError("with no features, boosting needs method.coordinates=auto")
         self.extent = float(np.abs(setup.space.planar(train.coords)).max()) or 1.0
+        self._has_few_polygons = has_few_polygons(setup, train, val)
         compares = self.coordinates == "auto" and setup.n_features > 0
         kinds = [False, True] if compares else [bool(self.coordinates)]
         # By whether they see the coordinates.
@@ -105,7 +106,7 @@ class Boosting(Method):
         n_rounds = int(np.argmin(val_loss)) + 1
         self.forests[placed] = Forest.from_dump(booster.dump_model(n_rounds))
         n_steady = min(math.ceil(STEADY_LENGTH / parameters["learning_rate"]), self.rounds)
-        if n_rounds >= n_steady or not has_few_polygons(self.setup, train, val):
+        if n_rounds >= n_steady or not self._has_few_polygons:
             return n_rounds
         booster = lightgbm.train(parameters, self._dataset(train, placed), n_steady)
         steady = Forest.from_dump(booster.dump_model())
@@ -144,9 +145,9 @@ class Boosting(Method):
                 "max_delta_step": 2,
             }
         is_wide = self.setup.n_features * self.setup.n_steps >= 50
-        is_cheap = n_rows * self.setup.n_outputs < 50_000
+        is_gentle = n_rows * self.setup.n_outputs < 50_000 and not self._has_few_polygons
         return task | {
-            "learning_rate": self.learning_rate or (0.03 if is_cheap else 0.1),
+            "learning_rate": self.learning_rate or (0.03 if is_gentle else 0.1),
             "max_bin": 63 if is_wide else 255,
             "num_leaves": self.leaves,
             "min_data_in_leaf": int(np.clip(n_rows // 50, 2, 20)),

@@ -8,6 +8,7 @@ from safetensors.numpy import save
 from scipy.spatial import KDTree
 
 from stargeo.comparison.blocks import BLOCKS_FILE, spatial_blocks
+from stargeo.data.coverage import score_limits
 from stargeo.data.splits import Role
 from stargeo.files import write_json
 from stargeo.fingerprints import digest
@@ -35,6 +36,7 @@ def write_diagnostics(outcome: Outcome, folder: Path) -> None:
         "scored_on": "test" if outcome.test else "validation",
         "target": data.target_name,
         "table": [list(table), *(list(map(cell_text, row)) for row in table.itertuples(False))],
+        "limits": score_limits(data, trial.roles),
         "val_rows_sha256": digest(data.coords[val], data.target[val].astype(np.float64)),
         "distances": _distances(outcome),
     }

@@ -46,6 +46,7 @@ def run_contents(
         "target": found["target"],
         "scored_on": found["scored_on"],
         "table": found["table"],
+        "limits": found.get("limits", {}),
         "confusion": found.get("confusion"),
         "residuals": _residual_charts(found["target"], *found["dots"]) if "dots" in found else [],
         "verdict": distance_verdict(found["distances"]),
