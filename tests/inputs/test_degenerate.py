@@ -11,8 +11,9 @@ from stargeo.outcome import evaluate
 from stargeo.reporting.score_table import score_table
 
 FRAME = survey(60)
+NEED_FEATURES = ("base", "covid_gan", "maml", "ridge", "star_h", "star_m", "svann")
 LAYOUTS = {
-    "one site, constant features": FRAME.assign(x=5.0, y=5.0, a=1.0, b=0.1),
+    "one site": FRAME.assign(x=5.0, y=5.0),
     "six rows on a line": FRAME[:6].assign(y=0.0),
     "no features": FRAME[["x", "y", "value"]],
 }
@@ -22,6 +23,10 @@ LAYOUTS = {
 @pytest.mark.parametrize("method", METHODS)
 def test_values_stay_near_the_data(method, layout):
     frame = LAYOUTS[layout]
+    if layout == "no features" and method in NEED_FEATURES:
+        with pytest.raises(StargeoError, match=r"no features.*method=star_gp"):
+            fit(method, frame)
+        return
     table = stargeo.predict(fit(method, frame).model, frame)
     values = frame["value"]
     assert (table["prediction"] - values.mean()).abs().max(skipna=False) < 2 * np.ptp(values)

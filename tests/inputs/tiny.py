@@ -9,7 +9,7 @@ import stargeo
 from stargeo.config import CONFIG_DIR
 from stargeo.data.table import from_frame
 from stargeo.targets import locate
-from stargeo.trial import Log, load_and_fit
+from stargeo.trial import prepare, split
 
 METHODS = sorted(path.stem for path in (CONFIG_DIR / "method").glob("*.yaml"))
 GP_METHODS = ("nn_gls", "residual_kriging", "star_gp")
@@ -32,7 +32,7 @@ def quick(method):
 
 @cache
 def config_of(method):
-    return stargeo.compose(*quick(method))
+    return stargeo.compose(*quick(method), "split=random")
 
 
 def classifies(method):
@@ -40,10 +40,12 @@ def classifies(method):
 
 
 def fit(method, frame, **settings):
-    """Fit to the column `value`, and write nothing."""
+    """Fit to the column `value`, however poorly, and write nothing."""
     task = "regression" if frame["value"].dtype.kind == "f" else "classification"
     data = from_frame(frame, target="value", task=task, **settings)
-    return load_and_fit(config_of(method), Log(), data)
+    trial = prepare(config_of(method), *split(config_of(method), data))
+    trial.model.method.fit(trial.train, trial.val)
+    return trial
 
 
 def survey(n_rows=150, seed=0):

@@ -24,7 +24,7 @@ CASES = [
     [*CASES, f"method=star_m model=lstm_attention dataset.size=40 method.search=paper {SMALL}"],
 )
 def test_test_labels_change_no_weight_and_the_seed_fixes_the_rest(case):
-    config = stargeo.compose(*case.split())
+    config = stargeo.compose(*case.split(), "split=random")
     first = load_and_fit(config, Log())
     data, test = load_dataset(config), first.rows(Role.TEST)
     data.target = data.target.copy()

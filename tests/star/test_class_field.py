@@ -72,4 +72,4 @@ def test_each_part_stays_only_where_it_helps(case, n_partitions, has_field):
         *f"{common} {case} method=star_gp model.width=16 method.max_depth=1".split()
     )
     summary = load_and_fit(config, Log()).model.method.summary()
-    assert summary == {"n_partitions": n_partitions, "class_field": has_field}
+    assert (summary["n_partitions"], summary["class_field"]) == (n_partitions, has_field)

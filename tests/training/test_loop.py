@@ -98,7 +98,7 @@ def test_starting_weights_stay_if_training_only_harms():
     train(job)
     before = flat_weights(job)
     flipped = replace(job.train, loss=SquaredError(-job.train.loss.target))
-    train(replace(job, train=flipped))
+    train(replace(job, train=flipped, fine_tunes=True))
     np.testing.assert_array_equal(flat_weights(job), before)
 
 

@@ -6,12 +6,11 @@ from scipy.spatial import KDTree
 
 from stargeo.data.dataset import Dataset
 from stargeo.data.groups import groups_in, with_groups
-from stargeo.data.roles import Role, deal_by_class, deal_groups, deal_rows, thinned
+from stargeo.data.roles import Role, absent_classes, deal_by_class, deal_groups, deal_rows, thinned
 from stargeo.errors import Fact, StargeoError
 from stargeo.partition.blocks import at_group_centres
 from stargeo.warp import filled_extent
 
-AMPLE = 50  # rows of a class, which a plain draw then spreads over all the roles
 _SPELLINGS = {
     **dict.fromkeys(["", "unused"], Role.UNUSED),
     **dict.fromkeys(["train", "training"], Role.TRAIN),
@@ -28,10 +27,13 @@ def auto(data: Dataset, val: float, test: float, keep: float, seed: int) -> np.n
         what = f"groups ({data.grouped_by}): label more places, or divide them with split=random"
         return thinned(_deal_whole(data, groups, val, test, seed, what), keep, seed)
     data.notes["split"] = Fact("single rows, as no polygon or site repeats")
-    if data.classes and np.bincount(data.target).min() < AMPLE:
+    roles = deal_rows(n_rows, val, test, seed)
+    if data.classes and any(
+        len(absent_classes(data.target, roles == role)) for role in np.unique(roles)
+    ):
         what = "rows: label more, or merge rare classes"
-        return thinned(_deal_whole(data, np.arange(n_rows), val, test, seed, what), keep, seed)
-    return random(data, val, test, keep, seed)
+        roles = deal_by_class(np.arange(n_rows), data.target, val, test, seed, what)
+    return thinned(roles, keep, seed)
 
 
 def random(data: Dataset, val: float, test: float, keep: float, seed: int) -> np.ndarray:

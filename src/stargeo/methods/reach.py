@@ -17,7 +17,7 @@ from stargeo.data.samples import Samples
 from stargeo.gp.neighbours import Tree
 from stargeo.methods.evidence import chance_of, count_groups, is_clustered
 from stargeo.methods.interface import Setup, State
-from stargeo.space import Space
+from stargeo.space import EARTH_RADIUS, Space
 
 WITNESSES = 3  # validation groups that must lie at least as far out as the reach
 # Clustered rows can favour location by luck, so they must be this many groups and pass a test.
@@ -140,5 +140,8 @@ def _distances(tree: Tree, known: np.ndarray, sought: np.ndarray) -> np.ndarray:
 
 
 def _points(space: Space, coords: np.ndarray) -> np.ndarray:
+    """Return (east, north, up) from the centre, so that the cells lie alike all over the globe."""
     points = space.cartesian(coords)
-    return np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+    if space.geographic:
+        return points @ space.local_axes().T - (0, 0, EARTH_RADIUS)
+    return np.pad(points, [(0, 0), (0, 1)])
