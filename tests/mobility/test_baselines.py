@@ -14,6 +14,7 @@ from stargeo.saving import save_model
 from stargeo.trial import Log, load_and_fit, load_dataset
 
 SMALL_CITY = ["dataset=sim_mobility", "dataset.rows=12", "dataset.columns=16", "dataset.weeks=4"]
+SMALL_CITY.append("split=random")
 
 
 def survey(n=200, seed=0):
@@ -95,7 +96,7 @@ AWKWARD = {
 @pytest.mark.parametrize("kind", AWKWARD)
 def test_singular_data_still_gives_the_true_plane(method, kind):
     frame = AWKWARD[kind](survey().assign(z=lambda f: f.a + 5000 * f.b))
-    trial = fit(frame, f"method={method}")
+    trial = fit(frame, f"method={method}", "split=random")
     np.testing.assert_allclose(predicted(trial, frame), frame.z, atol=1e-2)
 
 
@@ -161,7 +162,7 @@ def test_covid_gan_depends_on_its_discriminator_and_not_on_threads():
     data, before, results = load_dataset(stargeo.compose(*SMALL_CITY)), torch.get_num_threads(), []
     for threads, weight in (1, 0.05), (2, 0.05), (1, 0):
         torch.set_num_threads(threads)
-        words = "method=covid_gan", "method.steps=10", f"method.adversarial={weight}"
+        words = "method=covid_gan", "method.steps=40", f"method.adversarial={weight}"
         results.append(predicted(load_and_fit(stargeo.compose(*words), Log(), data), data.frame))
     torch.set_num_threads(before)
     assert np.array_equal(results[0], results[1])

@@ -123,7 +123,7 @@ def test_the_simulated_city_has_the_papers_shape_and_three_laws():
 
 def test_table_two(tmp_path):
     city = ["dataset.rows=8", "dataset.columns=10", "dataset.weeks=3"]
-    quick = ["training.epochs=2", "covid_gan.steps=4", "star_h.max_depth=1"]
+    quick = ["training.epochs=8", "covid_gan.steps=40", "star_h.max_depth=1"]
     reproduce("simulated", tmp_path, city + quick, say=lambda line: None)
     table = pd.read_csv(tmp_path / "table2.csv", index_col=[0, 1])
     assert list(table)[:5] == ["Ridge", "GWR", "COVID-GAN", "DNN", "DNN-H"]

@@ -99,4 +99,4 @@ def test_meta_training_lowers_the_loss_after_adaptation(tmp_path):
 )
 def test_a_few_rows_at_one_site(tmp_path, words):
     frame = flipping(12).assign(x=1.0, y=2.0)
-    assert np.isfinite(run(frame, tmp_path, *words).metrics["test"]["rmse"])
+    assert np.isfinite(run(frame, tmp_path, *words, "split=random").metrics["test"]["rmse"])

@@ -42,9 +42,11 @@ def _beats_constant(method: Method, parts: list[Samples]) -> bool:
     if not np.isfinite(outputs).all():
         return True  # That has a message of its own, when the predictions are written.
     if method.setup.task == "regression":
-        return bool(
-            np.mean((outputs[:, 0] - target) ** 2) < (1 - ROUNDING) * target.var(dtype=float)
-        )
+        # Some methods minimise the absolute error, whose best constant is the median.
+        errors, target = outputs[:, 0] - target, target.astype(float)
+        ours = np.array([np.mean(errors**2), np.mean(np.abs(errors))])
+        bars = np.array([target.var(), np.mean(np.abs(target - np.median(target)))])
+        return bool((ours < (1 - ROUNDING) * bars).any())
     shares = np.bincount(target) / len(target)
     if cross_entropies(outputs, target).mean() < (1 - ROUNDING) * entr(shares).sum():
         return True
@@ -59,11 +61,12 @@ def _cause(method: Method, train: Samples) -> str:
         return "they are all of one class; label the others in more places, or change the split"
     if method.setup.n_features and not np.ptp(train.features, axis=0).any():
         return "no feature varies among them; check dataset.features, or use method=star_gp"
+    if steps := method.settings().get("steps"):
+        return f"method.steps={steps} may be too few, or the features tell nothing of the target"
     if training.epochs:
         return f"training.epochs={training.epochs} may be too few, so raise it or leave it out"
     if training.learning_rate != type(training).learning_rate:
         return f"training.learning_rate={training.learning_rate:g} may not suit, so leave it out"
     return (
-        "nothing in them seems to predict the target; check dataset.target and dataset.features, "
-        "and any setting that shortens the fit"
+        "check that dataset.features bear on dataset.target, and that no setting cuts the fit short"
     )

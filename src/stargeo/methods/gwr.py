@@ -60,9 +60,7 @@ class Gwr(Method):
         if self.shrinkage == "auto" and len(val) >= FEWEST_TO_SHRINK:
             self.pull = self._choose_shrinkage(val)
             scores = self._score(scored, np.array([self.neighbours])) if self.pull else scores
-        # AICc has chosen the local fits, so validation rows only say how far they have been tried.
-        reach = Reach.validated(self.setup, train, val, np.zeros(len(val)), tested=True)
-        self.reach = reach.around(self.setup.space, self.rows.coords)
+        self.reach = self._reach(train, val)
         aicc, error, trace = scores[self.neighbours]
         aicc += 2 * len(self.rows) * np.log(self.setup.scaling.target_scale)
         variance = float(scored.target.var(dtype=float))
@@ -106,6 +104,15 @@ class Gwr(Method):
     def summary(self) -> State:
         chosen = {"bandwidth": self.neighbours, "shrinkage": self.pull}
         return {"gwr": chosen | self.diagnostics, "reach": self.reach.distance}
+
+    def _reach(self, train: Samples, val: Samples) -> Reach:
+        """AICc vouches for local fits within the usual radius, and validation rows beyond."""
+        sites = self.local.sites
+        count = max(self.neighbours * len(sites) // len(self.rows), 1)
+        radius = np.median(self.local.tree.query(sites[:: len(sites) // 200 + 1], [count])[0])
+        tried = Reach.validated(self.setup, train, val, np.zeros(len(val)), tested=True)
+        reach = Reach(max(float(radius), tried.distance or 0.0))
+        return reach.around(self.setup.space, self.rows.coords)
 
     def _local_fits(self, rows: Samples) -> LocalFits:
         [overall] = ridge_path(moments(rows), np.zeros(1))
