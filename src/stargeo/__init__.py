@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stargeo.errors import StargeoError
+from stargeo.errors import StargeoError, StargeoWarning
 
 if TYPE_CHECKING:
     from stargeo.applying import predict
@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from stargeo.sweeps.driver import sweep
 
 __version__ = "0.1.0"
-__all__ = ["StargeoError", "compare", "compose", "load", "predict", "run", "sweep"]
+__all__ = [
+    "StargeoError",
+    "StargeoWarning",
+    "compare",
+    "compose",
+    "load",
+    "predict",
+    "run",
+    "sweep",
+]
 
 _HOMES = {
     "compose": "config",

@@ -1,14 +1,9 @@
 """Digests of all that a result depends on, so that work is reused only if nothing has changed."""
 
-import ast
 import hashlib
-import importlib.util
-import os
-import sys
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache, lru_cache, partial
-from importlib.machinery import PathFinder
 from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType
@@ -18,7 +13,10 @@ import numpy as np
 
 import stargeo
 from stargeo.config import Config
+from stargeo.data.gdal_files import files_read
 from stargeo.files import checksum, read_json
+from stargeo.inputs import files_in, named_paths
+from stargeo.own_code import is_own, own_code_digest, require_current
 from stargeo.run_folder import is_finished
 
 LIBRARIES = ("torch", "numpy", "scipy", "numba", "pandas", "scikit-learn", "lightgbm", "rasterio")
@@ -43,7 +41,12 @@ def settings_digest(config: Config) -> str:
 
 
 def run_fingerprint(config: Config) -> str:
-    """Identify a run by its config, the files that the config names, and the code."""
+    """Identify a run by its config, the files that the config names, and the code.
+
+    A user's code that was edited after its import is refused, as no result could be true to it.
+    """
+    for target in own_targets(config).values():
+        require_current(target)
     return digest(settings_digest(config), sources_digest(config), code_digest())
 
 
@@ -62,19 +65,24 @@ def is_current(folder: Path, fingerprint: str) -> bool:
         return False
 
 
-def sources_digest(section: Config) -> str:
-    """Identify the files, folders and users' modules that part of a config names."""
-    found: list[Any] = []
-    for key, text in sorted(_texts(section)):
-        path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises on ~nobody
-        if key == "_target_":
-            found.append(user_code_digest(text))
-        elif os.path.isfile(path):  # noqa: PTH113 - Path's own raises on long text
-            found.append(file_digest(path))
-        elif text and key != "cache" and os.path.isdir(path):  # noqa: PTH112
-            files = sorted(file for file in path.rglob("*") if file.is_file())
+def sources_digest(config: Config) -> str:
+    """Identify the files, folders and users' code that some sections of a config name."""
+    found: list[Any] = [own_code_digest(target) for target in own_targets(config).values()]
+    cache = config.get("dataset", {}).get("cache")
+    for path in named_paths(config):
+        files = [path]
+        if path.is_dir():  # A folder of products is too large to read, so sizes and dates serve.
+            files = files_in(path, but=[Path(cache).expanduser().resolve()] if cache else [])
             found.append([(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+            files = [file for file in files if file.suffix.lower() == ".vrt"]
+        found.append([(part.name, file_digest(part)) for f in files for part in files_read(f)])
     return digest(found)
+
+
+def own_targets(config: Config) -> dict[str, str]:
+    """Return the `_target_` of each section whose code is the user's."""
+    named = {k: v.get("_target_", "") for k, v in sorted(config.items()) if isinstance(v, dict)}
+    return {section: target for section, target in named.items() if is_own(target)}
 
 
 @cache
@@ -82,28 +90,6 @@ def code_digest() -> str:
     """Identify this package, down to an edit of its source, and the libraries that do its sums."""
     sources = [file.read_bytes() for file in sorted(Path(stargeo.__path__[0]).rglob("*.py"))]
     return digest(stargeo.__version__, sources, [version(name) for name in LIBRARIES])
-
-
-@cache  # As imports are: a process goes on running the source that it first read.
-def user_code_digest(target: str) -> str:
-    """Identify the module of a user's `_target_`, and the user's modules that it imports."""
-    top = target.partition(".")[0]
-    if top in ("stargeo", "__main__", ""):
-        script = top == "__main__" and getattr(sys.modules[top], "__file__", None)
-        if top == "__main__" and not script:  # A notebook's classes have no file.
-            return os.urandom(16).hex()
-        return digest(Path(script).read_bytes()) if script else ""
-    try:
-        spec = importlib.util.find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
-    except ValueError:
-        return os.urandom(16).hex()
-    if spec is None:
-        return ""  # The run itself says that it cannot be imported.
-    home = Path(next(iter(spec.submodule_search_locations or [spec.origin or top])))
-    files = set(home.rglob("*.py")) if home.is_dir() else {home}
-    if home.parent.name not in ("site-packages", "dist-packages"):
-        files = _with_neighbours(files, home.parent)
-    return digest([file.read_bytes() for file in sorted(files) if file.is_file()])
 
 
 def file_digest(path: Path) -> str:
@@ -115,33 +101,6 @@ def file_digest(path: Path) -> str:
 @lru_cache(maxsize=4096)
 def _checksum(path: Path, *stamps: int) -> str:
     return checksum(path)
-
-
-def _with_neighbours(files: set[Path], root: Path) -> set[Path]:
-    """Add the modules and packages in `root` that the files import, however indirectly."""
-    unread = [file for file in files if file.suffix == ".py"]
-    while unread:
-        try:
-            nodes = list(ast.walk(ast.parse(unread.pop().read_bytes())))
-        except SyntaxError:
-            continue
-        names = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
-        names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
-        for top in {name.partition(".")[0] for name in names}:
-            new = {*root.glob(f"{top}.py"), *root.glob(f"{top}/**/*.py")} - files
-            files, unread = files | new, [*unread, *new]
-    return files
-
-
-def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _texts(item, str(name))
-    elif isinstance(value, list):
-        for place, item in enumerate(value):
-            yield from _texts(item, f"{key}[{place}]")
-    elif isinstance(value, str):
-        yield key, value
 
 
 def _pieces(value: Any) -> Iterator[Any]:
@@ -162,7 +121,7 @@ def _pieces(value: Any) -> Iterator[Any]:
         yield from _pieces(("partial", value.func, value.args, value.keywords))
     elif isinstance(value, type | FunctionType) and "<" not in value.__qualname__:
         name = f"{value.__module__}.{value.__qualname__}"
-        yield from _pieces((name, user_code_digest(name)))
+        yield from _pieces((name, own_code_digest(name)))
     elif is_dataclass(value) and not isinstance(value, type):
         yield from _pieces((type(value), [getattr(value, f.name) for f in fields(value)]))
     else:

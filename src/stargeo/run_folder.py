@@ -14,6 +14,7 @@ MARKER = "metrics.json"
 SCRATCH = ".partial"
 STAGES = ".stages"  # fitted stages: of a run until it is finished, and of a sweep for good
 SUPERSEDED = "superseded"  # in a sweep: earlier runs whose config, inputs or code then changed
+ERROR_LOG, FAILED_JOB = "error.log", "failed.json"  # why a job of a sweep failed, and its config
 # What a sweep or a comparison writes, and the file which shows that they are ours.
 COMPARISON_FILES = ("summary.csv", "summary.md", "summary.tex", "differences.csv", "report.html")
 COMPARISON_RECORD = "comparison.json"
@@ -25,6 +26,14 @@ def is_finished(folder: Path) -> bool:
         with suppress(StargeoError, OSError), claimed(folder):
             pass
     return (folder / MARKER).is_file()
+
+
+def failure(folder: Path) -> str | None:
+    """Return why a job that has been launched is not finished, or None if it is."""
+    if (folder / ERROR_LOG).is_file():
+        reason = (folder / ERROR_LOG).read_text(encoding="utf-8").partition("\n")[0]
+        return reason or "no reason was logged, as when the disk is full"
+    return None if is_finished(folder) else "it was killed, perhaps for want of memory or time"
 
 
 def new_folder(suffix: str = "") -> Path:

@@ -1,27 +1,38 @@
 """One run: load, split, fit, evaluate, write."""
 
 import shutil
-from collections.abc import Callable
-from copy import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from stargeo import targets
 from stargeo.config import Config, compose
+from stargeo.config.idle import Idle, idle_keys, refuse_idle, without_idle
 from stargeo.data.dataset import Dataset
 from stargeo.errors import StargeoError
+from stargeo.facts import facts_of, refuse_other_recipe
 from stargeo.files import read_json, write_json
-from stargeo.fingerprints import digest, file_digest, is_current, run_fingerprint, sources_digest
+from stargeo.fingerprints import (
+    digest,
+    file_digest,
+    is_current,
+    own_targets,
+    run_fingerprint,
+    sources_digest,
+)
 from stargeo.fitted import FittedModel, choose_device
+from stargeo.notes import warn, warnings_in
 from stargeo.outcome import Outcome, evaluate
+from stargeo.own_code import own_source_digest, require_current
 from stargeo.reporting.diagnostics import write_diagnostics
 from stargeo.reporting.record import metrics_record, run_record
 from stargeo.reporting.result_maps import write_result_maps
 from stargeo.reporting.run_report import write_report
 from stargeo.reporting.score_table import write_score_table
 from stargeo.run_folder import MARKER, STAGES, new_folder, run_folder
-from stargeo.saving import load, save_model
+from stargeo.saving import code_needed, load, save_model
 from stargeo.stages import StageStore, own_random_streams
 from stargeo.trial import Log, Trial, load_and_fit, load_dataset
 
@@ -36,7 +47,9 @@ class Run:
     folder: Path
     metrics: dict[str, Any]  # as in metrics.json
     table: str  # as in metrics.md
+    warnings: list[str]  # what was left out, filled in or taken on trust
     _outcome: Outcome | None = None
+    _trust: Sequence[str] = ()
 
     @property
     def skipped(self) -> bool:
@@ -53,7 +66,7 @@ class Run:
     @property
     def model(self) -> FittedModel:
         """The fitted model."""
-        return load(self.folder) if self.skipped else self.outcome.trial.model
+        return load(self.folder, trust=self._trust) if self.skipped else self.outcome.trial.model
 
 
 def run(
@@ -69,13 +82,18 @@ def run(
     `data` stands in for `dataset`. Runs that name the same folder as `stages` share their loaded
     data and fitted stages. With `resume`, a run that `folder` already holds is not done again,
     unless its config, inputs or code have changed: then, as ever, it takes `overwrite=true`.
+    The run's notes are raised as `StargeoWarning`, also if it was finished earlier.
     """
     config, folder = compose(*overrides), Path(folder or new_folder()).expanduser()
     if resume and data is None and is_current(folder, run_fingerprint(config)):
         table = (folder / "metrics.md").read_text(encoding="utf-8")
-        return Run(folder, read_json(folder / MARKER), table)
-    shared = Path(stages).expanduser() if stages else None
-    return execute(config, folder, list(overrides), data, say, shared)
+        notes = warnings_in(read_json(folder / "run.json"))
+        result = Run(folder, read_json(folder / MARKER), table, notes, None, code_needed(config))
+    else:
+        shared = Path(stages).expanduser() if stages else None
+        result = execute(config, folder, list(overrides), data, say, shared)
+    warn(result.warnings)
+    return result
 
 
 def execute(
@@ -85,17 +103,30 @@ def execute(
     data: Dataset | None = None,
     say: Callable[[str], object] | None = None,
     stages: Path | None = None,
+    in_sweep: bool = False,
 ) -> Run:
-    """Run a checked config into `folder`. `overrides` are recorded as the command."""
+    """Run a checked config into `folder`. `overrides` are recorded as the command.
+
+    A job `in_sweep` may be given keys that have an effect only in other jobs.
+    """
     choose_device(config["device"])
-    log = Log(say) if say else Log()
+    said: list[str] = []
+
+    def tell(text: str) -> None:
+        said.append(text)
+        if say:
+            say(text)
+
+    log = Log(tell)
     store = StageStore(stages or folder / STAGES, log.say)
     with run_folder(folder, config["overwrite"]) as scratch, own_random_streams(config["seed"]):
         with log.timing("load"):
             # Taken first, so that an input which changes during the run does not pass as read.
             fingerprint = run_fingerprint(config) if data is None else None
-            if stages and data is None and "transfer" not in config:
-                data = _shared_dataset(config)
+            sources = _own_sources(config)
+            refuse_other_recipe(config, overrides)
+            data, idle = _load(config, [] if in_sweep else overrides, data, shared=bool(stages))
+            overrides = without_idle(overrides, config, idle) if in_sweep else overrides
         trial = _fit(config, log, data, fit_stage=store.fit_stage)
         with log.timing("predict"):
             outcome = evaluate(trial, scratch)
@@ -103,6 +134,8 @@ def execute(
             table = _write(outcome, scratch)
             metrics, record = metrics_record(outcome), run_record(outcome, config, overrides)
             record |= {"fingerprint": fingerprint, "stages_reused": store.reused}
+            record |= {"own_code": sources, "idle_keys": list(idle)}
+            record["warnings"] = notes = warnings_in(record)
             write_report(scratch, metrics, record)
         metrics["seconds"] = {part: round(time, 3) for part, time in log.seconds.items()}
         write_json(metrics, scratch / MARKER)
@@ -110,21 +143,42 @@ def execute(
         write_json(record, scratch / "run.json")
     if stages is None:
         shutil.rmtree(store.folder, ignore_errors=True)
+    for note in notes:  # Most were said with the description of the data.
+        if not any(note in text for text in said):
+            log.say(f"  {note}")
     log.say(f"\n{table}\nThe files are in {folder}")
-    return Run(folder, metrics, table, outcome)
+    return Run(folder, metrics, table, notes, outcome)
 
 
-def _shared_dataset(config: Config) -> Dataset:
+def shared_dataset(config: Config) -> Dataset:
     """Load the data, unless the run before this one loaded the same."""
-    source = {"dataset": config["dataset"], "column": config["split"].get("column")}
+    source = {"dataset": config["dataset"], "split": {"column": config["split"].get("column")}}
     key = digest(source, sources_digest(source), str(Path.cwd()))
     if key not in _loaded or _loaded[key][1] != _checksums(_loaded[key][0]):
         _loaded.clear()
         data = load_dataset(config)
         _loaded[key] = data, _checksums(data)
-    data = copy(_loaded[key][0])
-    data.notes, data.left_out = dict(data.notes), dict(data.left_out)  # A run may add to these.
-    return data
+    return _loaded[key][0]
+
+
+def _load(
+    config: Config, words: list[str], given: Dataset | None, shared: bool
+) -> tuple[Dataset | None, Idle]:
+    """Return the data and the keys that it makes idle, unless the words change one of them."""
+    read = cache(lambda: given or (shared_dataset if shared else load_dataset)(config))
+    facts = facts_of(config, read, given is not None)
+    refuse_idle(config, words, facts)
+    if "transfer" in config:  # It loads its own regions.
+        return given, idle_keys(config)
+    return read(), idle_keys(config, facts)
+
+
+def _own_sources(config: Config) -> dict[str, str]:
+    """Identify the user's code, so that runs from before and after an edit are never pooled."""
+    own = own_targets(config)
+    for target in own.values():
+        require_current(target)
+    return {section: own_source_digest(target)[:8] for section, target in own.items()}
 
 
 def _checksums(data: Dataset) -> list[str]:
@@ -140,7 +194,7 @@ def _fit(config: Config, log: Log, data: Dataset | None, **extras: Any) -> Trial
 def _write(outcome: Outcome, folder: Path) -> str:
     """Write the model, the maps and the table, and return the table."""
     model = outcome.trial.model
-    save_model(model, folder / "model")
+    save_model(model, folder / "model", outcome.trial.train or outcome.trial.val or None)
     write_result_maps(outcome, folder)
     write_diagnostics(outcome, folder)
     for report in model.method.reports:

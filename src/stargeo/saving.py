@@ -12,28 +12,34 @@ from stargeo import targets
 from stargeo.data.dataset import Classes
 from stargeo.data.layout import TableLayout
 from stargeo.data.preprocessing import Preprocessor
+from stargeo.data.samples import Samples
 from stargeo.errors import StargeoError
+from stargeo.fingerprints import own_targets
 from stargeo.fitted import FittedModel, Schema
 from stargeo.methods.interface import Method
+from stargeo.probes import answers_as_before, make_probe
 from stargeo.run_folder import is_finished
 from stargeo.space import Space
 from stargeo.state_files import SKELETON, read_state, write_state
 
 OUR_MODELS = {f"stargeo.models.networks.{name}" for name in ("dnn", "lstm", "lstm_attention")}
+CHANGED = ":changed"  # after a name in `trust`: its code may compute something else by now
 DAMAGE = (
     AttributeError, FileNotFoundError, LookupError, RuntimeError, SafetensorError, TypeError,
     ValueError,
 )  # fmt: skip
 
 
-def save_model(model: FittedModel, folder: Path) -> None:
-    """Write all that prediction needs."""
+def save_model(model: FittedModel, folder: Path, train: Samples | None = None) -> None:
+    """Write all that prediction needs. With `train`, a change to the user's code will show."""
     contents = {
         "recipe": model.recipe,
         "schema": asdict(model.schema),
         "preprocessor": asdict(model.preprocessor),
         "method": model.method.state(),
     }
+    if train and code_needed(model.recipe):
+        contents["probe"] = make_probe(model, train)
     write_state(contents, folder)
 
 
@@ -42,9 +48,10 @@ def load(run: str | Path, device: str = "auto", trust: str | Sequence[str] = ())
     folder = Path(run).expanduser() / "model"
     if not is_finished(folder.parent) or not (folder / SKELETON).is_file():
         raise StargeoError(f"{run} is not a finished run: it needs metrics.json and model/")
+    names = [trust] if isinstance(trust, str) else trust
     try:
         contents = read_state(folder)
-        _check_targets(contents["recipe"], [trust] if isinstance(trust, str) else trust, run)
+        _check_targets(contents["recipe"], [name.removesuffix(CHANGED) for name in names], run)
         preprocessor = Preprocessor(**contents["preprocessor"])
         schema = _schema(contents["schema"])
         model = FittedModel.untrained(schema, preprocessor, contents["recipe"], device)
@@ -54,7 +61,24 @@ def load(run: str | Path, device: str = "auto", trust: str | Sequence[str] = ())
         raise StargeoError(
             f"{folder} is damaged, or its model has changed ({cause}): copy or run it again"
         ) from None
+    own = code_needed(model.recipe)
+    accepted = any(target + CHANGED in names for target in own)
+    if (
+        own
+        and "probe" in contents
+        and not (accepted or answers_as_before(model, contents["probe"]))
+    ):
+        raise StargeoError(
+            f"{' or '.join(own)} has changed since {run} was trained, and its weights now give "
+            f"other predictions: restore the code or train again, or if you mean it set "
+            f"trust={own[0]}{CHANGED}"
+        )
     return model
+
+
+def code_needed(config: dict[str, Any]) -> list[str]:
+    """Return the user's own `_target_`s that a model of this config cannot predict without."""
+    return list(own_targets({section: config[section] for section in ("method", "model")}).values())
 
 
 def _schema(values: dict[str, Any]) -> Schema:

@@ -52,7 +52,9 @@ class StageStore:
     def _key(self, method: Method, train: Samples, val: Samples) -> str:
         setup = replace(method.setup, fit_stage=_fit)
         # The network's section of the config is bound to the function that builds it.
-        named = {"method": method.settings(), "model": list(getattr(setup.model, "args", ()))}
+        [model] = getattr(setup.model, "args", None) or [{}]
+        target = f"{type(method).__module__}.{type(method).__qualname__}"
+        named = {"method": method.settings() | {"_target_": target}, "model": model}
         rows = self._digest(train), self._digest(val)
         parts = type(method), method.settings(), setup, rows, sources_digest(named), code_digest()
         return digest(*parts)[:32]

@@ -62,7 +62,7 @@ def test_a_map_never_replaces_its_input(scene_run, tmp_path, name):
 def test_a_map_takes_the_old_maps_layers_with_it(scene_run, tmp_path):
     words, run, image = scene_run
     plain = stargeo.run(
-        *words[:-2], "method=ridge", "dataset.task=regression", folder=tmp_path / "r"
+        *words[:3], "method=ridge", "dataset.task=regression", folder=tmp_path / "r"
     )
     output = stargeo.predict(run, image, tmp_path / "maps" / "map.tif")
     assert {"map.tif.aux.xml", "map_partition.tif"} <= set(contents(output.parent))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import stargeo
-from stargeo.config import CONFIG_DIR
+from stargeo.config import CONFIG_DIR, effective
 from stargeo.data.table import from_frame
 from stargeo.targets import locate
 from stargeo.trial import prepare, split
@@ -25,9 +25,10 @@ _SHORTER = {
 }
 
 
-def quick(method):
+def quick(method, task="regression"):
     words = f"method={method} model.depth=2 model.width=8 training.epochs=8"
-    return [*words.split(), *_SHORTER.get(method, "").split()]
+    words = effective(*words.split(), *_SHORTER.get(method, "").split())
+    return [word for word in words if task == "regression" or word != "method.refits=1"]
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stargeo import fingerprints, runner
+from stargeo import runner
 
 
 @pytest.fixture
@@ -19,7 +19,6 @@ def here(tmp_path, monkeypatch):
     yield tmp_path
     for module in tmp_path.glob("*.py"):
         sys.modules.pop(module.stem, None)
-    fingerprints.user_code_digest.cache_clear()
 
 
 @pytest.fixture

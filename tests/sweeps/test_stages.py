@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import stargeo
-from stargeo import fingerprints, stages
+from stargeo import own_code, stages
 from stargeo.data.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.interface import Method, Scaling, Setup
@@ -108,10 +108,9 @@ def test_a_damaged_stage_is_fitted_again(tmp_path, name):
 
 def test_a_users_module_is_known_with_what_it_imports(here):
     def digest():
-        fingerprints.user_code_digest.cache_clear()
-        return fingerprints.user_code_digest("my_net.Net")
+        return own_code.own_code_digest("my_net.Net")
 
-    Path("my_net.py").write_text("from my_sizes import WIDTH")
+    Path("my_net.py").write_text("def Net():\n    from my_sizes import WIDTH")
     Path("my_sizes.py").write_text("WIDTH = 3")
     before = digest()
     Path("unrelated.py").write_text("x = 1")

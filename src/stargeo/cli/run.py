@@ -17,6 +17,7 @@ from stargeo.cli.faults import one_line_faults
 from stargeo.cli.showing import guide, show
 from stargeo.config import Composer, checked
 from stargeo.config.composing import hydra_resolver
+from stargeo.config.idle import refuse_idle
 from stargeo.errors import StargeoError
 from stargeo.run_folder import STAGES, provisional
 from stargeo.sweeps.grid import asks_for_sweep, first_job, results_folder
@@ -65,6 +66,7 @@ def _run(composer: Composer, composed: DictConfig) -> None:
     with hydra_resolver(composed):
         config, folder = checked(composed), results_folder(composed, "run")
     words = [*composer.flags, *composed.hydra.overrides.task]
+    refuse_idle(config, words)
 
     def task(_: DictConfig) -> None:
         from stargeo.runner import execute  # Only now is torch worth its import time.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from stargeo.comparison.blocks import Sums, scores_of
-from stargeo.comparison.saved_runs import ABSENT, SavedRun, varied_settings
+from stargeo.comparison.saved_runs import ABSENT, FailedJob, SavedRun, varied_settings
 from stargeo.config.checks import GROUPS
 
 FEWEST_BLOCKS = 5
@@ -56,6 +56,7 @@ class Entry:
 
     settings: dict[str, str]
     repeats: dict[tuple[str, ...], Repeat]  # by the values of the pooled keys
+    failed: int = 0  # jobs that should be among them
 
     @property
     def runs(self) -> list[SavedRun]:
@@ -67,6 +68,13 @@ class Entry:
         """Its settings in a few words."""
         named = ((key, value) for key, value in self.settings.items() if value != ABSENT)
         return " ".join(value if key in GROUPS else f"{key}={brief(value)}" for key, value in named)
+
+    @property
+    def folds(self) -> str | None:
+        """How many of the planned folds are here, if some are not."""
+        here = len(next(iter(self.repeats.values())).runs)
+        planned = int(self.runs[0].settings.get("split.folds", 1))
+        return f"{here} of {planned}" if here < planned else None
 
     def values(self, role: str, score: str) -> np.ndarray:
         """Return each repeat's score, or NaN."""
@@ -82,7 +90,9 @@ def brief(value: str) -> str:
     return f"{float(value):.5g}" if re.fullmatch(r"-?\d+\.\d{10,}(e-\d+)?", value) else value
 
 
-def group_runs(runs: Sequence[SavedRun], over: Sequence[str]) -> tuple[list[Entry], list[str]]:
+def group_runs(
+    runs: Sequence[SavedRun], over: Sequence[str], failures: Sequence[FailedJob] = ()
+) -> tuple[list[Entry], list[str]]:
     """Return an entry for each combination of the settings that vary, and notes on any left out."""
     keys = varied_settings(runs, [*over, "split.fold"]) or ["method"]
     distinct: dict[tuple[tuple[str, ...], ...], list[SavedRun]] = defaultdict(list)
@@ -103,8 +113,17 @@ def group_runs(runs: Sequence[SavedRun], over: Sequence[str]) -> tuple[list[Entr
                 settings["folder"] = str(run.folder) if len(same) > 1 else ABSENT
             entry = entries.setdefault(tuple(settings.values()), Entry(settings, {}))
             entry.repeats.setdefault(seeds, Repeat()).runs.append(run)
+    missing = [job for job in failures if not any(map(job.is_like, runs))]  # Others were redone.
     for entry in entries.values():
-        notes += _drop_partial_repeats(entry)
+        entry.failed = sum(job.is_like(entry.runs[0], [*over, "split.fold"]) for job in missing)
+        if entry.failed:
+            notes.append(
+                f"{entry.label}: NO SCORES, as {entry.failed} of its "
+                f"{entry.failed + len(entry.runs)} jobs failed and the others alone would flatter "
+                "it. To score them anyway, give their own folders to star-compare."
+            )
+        else:
+            notes += _drop_partial_repeats(entry)
     return list(entries.values()), notes
 
 
@@ -163,7 +182,7 @@ def _layouts(entry: Entry) -> set[bytes]:
 
 
 def _values(run: SavedRun, keys: Sequence[str]) -> tuple[str, ...]:
-    return tuple(run.settings.get(key, ABSENT) for key in keys)
+    return tuple(map(run.setting, keys))
 
 
 def _are_alike(run: SavedRun, other: SavedRun) -> bool:
@@ -182,6 +201,6 @@ def _drop_partial_repeats(entry: Entry) -> list[str]:
     notes = []
     if dropped := len(folds) - counts[best]:
         notes.append(f"{entry.label}: {dropped} seed(s) lack a fold, and are left out.")
-    if len(best) < int(planned := entry.runs[0].settings.get("split.folds", 1)):
-        notes.append(f"{entry.label}: only {len(best)} of the {planned} folds are here.")
+    if entry.folds:
+        notes.append(f"{entry.label}: only {entry.folds} folds are here.")
     return notes

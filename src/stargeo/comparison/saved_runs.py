@@ -1,11 +1,8 @@
 """Finding and reading finished runs, and telling how their settings differ."""
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +10,13 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from stargeo.comparison.blocks import BLOCKS_FILE, Sums
-from stargeo.config import CONFIG_DIR
+from stargeo.config.choices import as_typed, flat_settings
 from stargeo.errors import StargeoError
 from stargeo.files import read_json
 from stargeo.fingerprints import digest
+from stargeo.notes import warnings_in
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
-from stargeo.run_folder import SUPERSEDED, is_finished
+from stargeo.run_folder import FAILED_JOB, SUPERSEDED, is_finished
 from stargeo.state_files import SKELETON, read_skeleton
 
 ABSENT = "-"
@@ -39,6 +37,34 @@ class SavedRun:
     val_rows: str
     n_tested: int
     sums: Sums | None
+    idle: frozenset[str] = frozenset()  # settings that had no effect, and so tell no runs apart
+    warnings: tuple[str, ...] = ()
+
+    def setting(self, key: str) -> str:
+        """Return a setting's value, if the run has it and it had an effect."""
+        return ABSENT if key in self.idle else self.settings.get(key, ABSENT)
+
+
+@dataclass(frozen=True)
+class FailedJob:
+    """A job of a sweep that has no result."""
+
+    folder: Path
+    settings: dict[str, str]
+
+    def is_like(self, run: SavedRun, but: Sequence[str] = ()) -> bool:
+        """Return whether the run has this job's settings, other than those named."""
+        # A transfer takes these from the run that it adapts, so a job's config lacks them.
+        borrowed = (
+            ("method", "model") if self.settings.get("transfer.run", "null") != "null" else ()
+        )
+        return all(
+            key in but
+            or key in run.idle
+            or key.startswith(borrowed)
+            or run.settings.get(key) == own
+            for key, own in self.settings.items()
+        )
 
 
 def find_runs(paths: Sequence[str | Path]) -> list[Path]:
@@ -47,10 +73,21 @@ def find_runs(paths: Sequence[str | Path]) -> list[Path]:
     for path in (Path(path).expanduser() for path in paths):
         if not path.is_dir():
             raise StargeoError(f"{path} is not a folder: give the folders of runs or sweeps")
-        if not (runs := _runs_under(path)):
+        if not (runs := list(filter(is_finished, _jobs_under(path)))):
             raise StargeoError(f"{path} holds no finished run: none has a metrics.json")
         found |= {run.resolve(): run for run in runs}
     return list(found.values())
+
+
+def find_failures(paths: Sequence[str | Path]) -> list[FailedJob]:
+    """Return the failed jobs that the folders hold."""
+    found = (job for path in paths for job in _jobs_under(Path(path).expanduser()))
+    return read_failures([job for job in found if not is_finished(job)])
+
+
+def read_failures(folders: Sequence[Path]) -> list[FailedJob]:
+    """Read the configs that a sweep left in the folders of its failed jobs."""
+    return [FailedJob(each, _typed_settings(read_json(each / FAILED_JOB))) for each in folders]
 
 
 def read_run(folder: Path) -> SavedRun:
@@ -67,6 +104,7 @@ def read_run(folder: Path) -> SavedRun:
             contents = [metrics["dataset"], record.get("rows_read")]
         settings[CONTENTS] = digest(contents)[:8]
         settings["stargeo"] = record["versions"]["stargeo"]
+        settings |= {f"{part}.source": code for part, code in record.get("own_code", {}).items()}
         return SavedRun(
             folder,
             metrics["dataset"],
@@ -78,6 +116,8 @@ def read_run(folder: Path) -> SavedRun:
             read_json(folder / DIAGNOSTICS_FILE)["val_rows_sha256"],
             tested,
             load_file(folder / BLOCKS_FILE) if tested else None,
+            frozenset(record.get("idle_keys", ())),
+            tuple(warnings_in(record)),
         )
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         raise StargeoError(
@@ -98,46 +138,20 @@ def varied_settings(runs: Sequence[SavedRun], pooled: Sequence[str]) -> list[str
         if key == CONTENTS:  # Another path explains other contents.
             explaining = [k for k in varied if k.startswith(("dataset", "transfer", "split"))]
         seen = defaultdict(set)
-        for run in runs:
+        for run in (run for run in runs if key not in run.idle):
             seen[tuple(map(run.settings.get, explaining))].add(run.settings.get(key, ABSENT))
         if key not in pooled and any(len(values) > 1 for values in seen.values()):
             varied.append(key)
     return sorted(varied, key=lambda key: not key.startswith("method"))
 
 
-def _runs_under(folder: Path) -> list[Path]:
-    if is_finished(folder):
+def _jobs_under(folder: Path) -> list[Path]:
+    if is_finished(folder) or (folder / FAILED_JOB).is_file():
         return [folder]
     inner = (path for path in sorted(folder.iterdir()) if path.is_dir() and not path.is_symlink())
     shown = (path for path in inner if not path.name.startswith(".") and path.name != SUPERSEDED)
-    return [run for path in shown for run in _runs_under(path)]
+    return [job for path in shown for job in _jobs_under(path)]
 
 
 def _typed_settings(config: dict[str, Any]) -> dict[str, str]:
-    settings = {}
-    for name, section in config.items():
-        if not isinstance(section, dict):
-            settings[name] = _typed(section)
-            continue
-        if target := str(section.get("_target_", "")):
-            settings[name] = _choice_names(name).get(target, target)
-        settings |= {f"{name}.{k}": _typed(v) for k, v in section.items() if k != "_target_"}
-    del settings["overwrite"]
-    return settings
-
-
-def _typed(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_typed, value))}]"
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_typed(item)}" for key, item in value.items()) + "}"
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-@cache
-def _choice_names(group: str) -> dict[str, str]:
-    """Return the name of the YAML file of each target. The shortest name wins."""
-    files = [path for path in CONFIG_DIR.glob("*/*.yaml") if path.parent.name == group]
-    files.sort(key=lambda path: -len(path.stem))
-    targets = (re.search(r"^_target_: (\S+)", path.read_text("utf-8"), re.M) for path in files)
-    return {target[1]: path.stem for target, path in zip(targets, files, strict=True) if target}
+    return {key: as_typed(v) for key, v in flat_settings(config).items() if key != "overwrite"}

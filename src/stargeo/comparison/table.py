@@ -1,5 +1,6 @@
 """The one table of many runs: ranked on validation rows, and only where the rows are the same."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +14,7 @@ import pandas as pd
 
 from stargeo.comparison.blocks import resampling
 from stargeo.comparison.entries import Entry, Gap, PairedTest, brief, group_runs
-from stargeo.comparison.saved_runs import SavedRun
+from stargeo.comparison.saved_runs import FailedJob, SavedRun
 from stargeo.errors import StargeoError, suggest
 from stargeo.reporting.table_text import escaped, markdown
 
@@ -52,6 +53,7 @@ class Comparison:
     shown: pd.DataFrame  # as people read it
     differences: pd.DataFrame  # as in differences.csv
     notes: list[str]
+    warnings: list[str]  # the runs' own notes, each once, with the runs that it concerns
     folder: Path = Path()  # where its files are, once they are written
 
     @property
@@ -62,7 +64,11 @@ class Comparison:
 
 
 def compare_runs(
-    runs: Sequence[SavedRun], score: str | None, over: Sequence[str], n_blocks: int
+    runs: Sequence[SavedRun],
+    score: str | None,
+    over: Sequence[str],
+    n_blocks: int,
+    failures: Sequence[FailedJob] = (),
 ) -> Comparison:
     """Pool the runs over the keys `over` and over folds, rank them, and test their differences."""
     known = {key for run in runs for key in run.settings}
@@ -70,7 +76,9 @@ def compare_runs(
         raise StargeoError(
             f"over names {unknown[0]}, which no run has: {suggest(unknown[0], known)}"
         )
-    entries, notes = group_runs(runs, over)
+    entries, notes = group_runs(runs, over, failures)
+    unfinished = [entry for entry in entries if entry.failed]
+    entries = [entry for entry in entries if not entry.failed]
     by_rows = defaultdict(list)
     for entry in entries:
         # With no test rows, it is the validation rows that must be the same.
@@ -80,22 +88,40 @@ def compare_runs(
         for number, members in enumerate(by_rows.values(), start=1)
     ]
     rows = [_row(league, place) for league in leagues for place in range(len(league.entries))]
+    rows += map(_row_without_scores, unfinished)
     table = pd.DataFrame([numbers for numbers, _ in rows]).dropna(axis="columns", how="all")
     shown = pd.DataFrame([cells for _, cells in rows]).dropna(axis="columns", how="all")
     names = list(dict.fromkeys(_data_name(run) for run in runs))
     if len(names) == 1:
         shown = shown.drop(columns="data")
-    if "regions" in shown and (table["regions"] == 1).all():
+    if "regions" in shown and (table["regions"].dropna() == 1).all():
         shown = shown.drop(columns="regions")
     title = f"{', '.join(names[:4])}{', ...' * (len(names) > 4)}: {len(runs)} run"
     title += "s" * (len(runs) > 1)
-    if len(leagues) == 1 and runs[0].n_tested:
+    if len(leagues) == 1 and entries[0].runs[0].n_tested:
         tested = {
             sum(run.n_tested for run in one.runs) for e in entries for one in e.repeats.values()
         }
         title += f", scored on {fmean(tested):,.0f} test rows"
     notes = _explanations(leagues, over) + notes
-    return Comparison(title, leagues, table, shown.fillna("-"), _differences(leagues), notes)
+    differences = _differences(leagues)
+    # The report shows a run from the first league, so there has to be one.
+    leagues = leagues or [League("", unfinished, next(iter(SHORT_NAMES)), {}, 0)]
+    return Comparison(title, leagues, table, shown.fillna("-"), differences, notes, _warnings(runs))
+
+
+def _warnings(runs: Sequence[SavedRun]) -> list[str]:
+    """Return each distinct note of the runs, followed by the runs that have it."""
+    paths = [run.folder.absolute() for run in runs]
+    home = os.path.commonpath([path.parent for path in paths])
+    concerned = defaultdict(list)
+    for run, path in zip(runs, paths, strict=True):
+        for note in run.warnings:
+            concerned[note].append(path.relative_to(home).as_posix())
+    return [
+        f"{note} ({'every run' if len(names) == len(runs) else ', '.join(names)})"
+        for note, names in concerned.items()
+    ]
 
 
 def _league(name: str, entries: list[Entry], score: str | None, wanted: int) -> League:
@@ -131,6 +157,7 @@ def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
         **entry.settings,
         "data": _data_name(entry.runs[0]),
         "seeds": len(entry.repeats),
+        "folds": entry.folds,
     }
     cells = {key: None if value is None else brief(str(value)) for key, value in numbers.items()}
     for role, name in [("val", score), *(("test", name) for name in {score: ""} | SHORT_NAMES)]:
@@ -148,6 +175,12 @@ def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
     numbers |= {"difference_low": gap and gap.low, "difference_high": gap and gap.high}
     cells["difference (95% interval)"] = gap_text(gap) if gap else None
     return numbers, cells
+
+
+def _row_without_scores(entry: Entry) -> tuple[dict[str, Any], dict[str, Any]]:
+    numbers = {**entry.settings, "data": _data_name(entry.runs[0]), "seeds": len(entry.repeats)}
+    numbers["failed jobs"] = entry.failed
+    return numbers, {key: brief(str(value)) for key, value in numbers.items()}
 
 
 def gap_text(gap: Gap) -> str:

@@ -4,21 +4,24 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from stargeo.comparison.saved_runs import find_runs, read_run
+from stargeo.comparison.saved_runs import FailedJob, find_failures, find_runs, read_run
 from stargeo.comparison.table import Comparison, compare_runs
 from stargeo.config import Config, compose
 from stargeo.config.words import spelt
 from stargeo.errors import StargeoError
 from stargeo.files import atomic, write_json
+from stargeo.notes import warn
 from stargeo.reporting.comparison_report import comparison_page
 from stargeo.reporting.spreadsheet import write_csv
 from stargeo.reporting.table_text import latex
-from stargeo.run_folder import COMPARISON_RECORD, check_comparison, claimed, new_folder
+from stargeo.run_folder import COMPARISON_RECORD, check_comparison, claimed, failure, new_folder
 
 
 def compare(*folders: str | Path, **settings: object) -> Comparison:
     """Do what `star-compare` does. The settings are those of configs/compare.yaml."""
-    return compare_folders(folders, [f"{key}={spelt(value)}" for key, value in settings.items()])
+    result = compare_folders(folders, [f"{key}={spelt(value)}" for key, value in settings.items()])
+    warn(result.warnings)
+    return result
 
 
 def compare_folders(folders: Sequence[str | Path], words: Sequence[str]) -> Comparison:
@@ -34,7 +37,7 @@ def compare_folders(folders: Sequence[str | Path], words: Sequence[str]) -> Comp
         if (output / COMPARISON_RECORD).exists() and not settings["overwrite"]:
             raise StargeoError(f"{output} holds a table: choose another output, or overwrite=true")
         command = shlex.join(["star-compare", *map(str, folders), *kept])
-        return write_comparison(runs, output, command, settings)
+        return write_comparison(runs, output, command, settings, find_failures(folders))
 
 
 def write_comparison(
@@ -42,16 +45,19 @@ def write_comparison(
     folder: Path,
     command: str,
     settings: Config | None = None,
-    failures: dict[str, str] | None = None,
+    failed: Sequence[FailedJob] = (),
 ) -> Comparison:
-    """Compare the runs, and write the files into `folder`. `failures` are a sweep's, by job."""
-    settings, failures = settings or compose(name="compare"), failures or {}
+    """Compare the runs, and write the files into `folder`."""
+    settings = settings or compose(name="compare")
+    failures = {job.folder.name: str(failure(job.folder)) for job in failed}
     over = [settings["over"]] if isinstance(settings["over"], str) else settings["over"]
-    result = compare_runs(list(map(read_run, runs)), settings["score"], over, settings["blocks"])
+    saved = list(map(read_run, runs))
+    result = compare_runs(saved, settings["score"], over, settings["blocks"], failed)
     result.folder = folder
     n_left = list(result.shown).index("seeds")
     caption = " ".join([f"{result.title}.", *result.notes])
     caption += f" {len(failures)} more run(s) failed." * bool(failures)
+    result.notes += [f"NOTE {line}" for line in result.warnings]
     page = comparison_page(result, command, failures)
     result.notes += [f"FAILED {name}: {reason}" for name, reason in failures.items()]
     with atomic(folder / "report.html") as report:

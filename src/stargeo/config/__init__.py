@@ -1,7 +1,7 @@
 """Composing and checking configs. Nothing here imports torch, so mistakes are refused at once."""
 
-from stargeo.config.checks import Config, checked
-from stargeo.config.composing import CONFIG_DIR, Composer, compose
+from stargeo.config.checks import CONFIG_DIR, Config, checked
+from stargeo.config.composing import Composer, compose, effective
 from stargeo.config.words import parse_overrides
 
-__all__ = ["CONFIG_DIR", "Composer", "Config", "checked", "compose", "parse_overrides"]
+__all__ = ["CONFIG_DIR", "Composer", "Config", "checked", "compose", "effective", "parse_overrides"]

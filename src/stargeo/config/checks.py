@@ -1,6 +1,7 @@
 """Checking a composed config against the rules that its YAML files carry."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -9,6 +10,9 @@ from omegaconf.errors import OmegaConfBaseException
 from stargeo.config.rules import conform, describe
 from stargeo.errors import StargeoError, suggest
 
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the configs inside the package; a checkout has them at its root.
+CONFIG_DIR = next(d for d in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if d.is_dir())
 Config = dict[str, Any]
 GROUPS = ("dataset", "split", "model", "method", "training")
 HIDDEN_KEYS = ("_allowed_", "_dataset_")

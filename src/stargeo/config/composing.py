@@ -19,13 +19,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from stargeo.config.checks import GROUPS, Config, checked, unknown_key
+from stargeo.config.checks import CONFIG_DIR, GROUPS, Config, checked, unknown_key
+from stargeo.config.idle import refuse_idle, without_idle
 from stargeo.config.words import parse_overrides, quote_overrides
 from stargeo.errors import StargeoError, suggest
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the configs inside the package; a checkout has them at its root.
-CONFIG_DIR = next(d for d in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if d.is_dir())
 EXTRAS = {
     "joblib": "joblib",
     "submitit_slurm": "slurm",
@@ -37,9 +35,18 @@ EXTRAS = {
 def compose(*overrides: str, name: str = "config") -> Config:
     """Return the checked config that `star-run`, or another command, makes of the overrides."""
     composer = Composer(name)
-    if name != "config":
-        return checked(composer.compose(quote_overrides(overrides)), groups=())
-    return checked(composer.compose(composer.complete(overrides)))
+    if name == "config":
+        config = checked(composer.compose(composer.complete(overrides)))
+    else:
+        config = checked(composer.compose(quote_overrides(overrides)), groups=())
+    refuse_idle(config, overrides)
+    return config
+
+
+def effective(*overrides: str) -> list[str]:
+    """Return the overrides less those that the others make idle, for a loop over methods."""
+    composer = Composer()
+    return without_idle(overrides, checked(composer.compose(composer.complete(overrides))))
 
 
 class Composer:

@@ -12,13 +12,25 @@ from omegaconf import DictConfig
 
 from stargeo.config import Composer, Config, checked
 from stargeo.config.composing import explaining_faults, hydra_resolver
+from stargeo.config.idle import without_idle
 from stargeo.config.words import quoted
 from stargeo.errors import StargeoError
+from stargeo.files import write_json
 from stargeo.fingerprints import is_current, run_fingerprint
-from stargeo.run_folder import SUPERSEDED, claimed, clear_comparison, is_finished
+from stargeo.notes import warn
+from stargeo.run_folder import (
+    ERROR_LOG,
+    FAILED_JOB,
+    SUPERSEDED,
+    claimed,
+    clear_comparison,
+    failure,
+    is_finished,
+)
 from stargeo.sweeps.folders import JobFolders, job_name, plain_name
 from stargeo.sweeps.grid import first_job, grid, is_basic, results_folder, samples
-from stargeo.sweeps.job import ERROR_LOG, Task, failure, log_failure
+from stargeo.sweeps.idle import refuse_idle_everywhere
+from stargeo.sweeps.job import Task, log_failure
 from stargeo.sweeps.launching import Engine
 from stargeo.sweeps.searching import Search
 
@@ -29,15 +41,23 @@ if TYPE_CHECKING:
 def sweep(
     *overrides: str, folder: str | Path | None = None, say: Callable[[str], object] | None = None
 ) -> "Comparison":
-    """Do what `star-run -m` does with the same overrides; quietly, unless `say` is `print`."""
+    """Do what `star-run -m` does with the same overrides; quietly, unless `say` is `print`.
+
+    The jobs' notes are raised as `StargeoWarning`.
+    """
     composer = Composer()
     where = [f"hydra.sweep.dir={quoted(str(folder))}"] if folder else []
     words = composer.complete([*overrides, *where], sweeping=True)
-    return run_sweep(composer, words, composer.compose(first_job(composer, words)), say or _silent)
+    first = composer.compose(first_job(composer, words))
+    return run_sweep(composer, words, first, say or _silent, warns=True)
 
 
 def run_sweep(
-    composer: Composer, words: list[str], first: DictConfig, say: Callable[[str], object]
+    composer: Composer,
+    words: list[str],
+    first: DictConfig,
+    say: Callable[[str], object],
+    warns: bool = False,
 ) -> "Comparison":
     """Run a sweep whose first job's config is `first`. If any job fails, raise at the end."""
     typed = [word for word in words if word not in first.hydra.overrides.hydra]
@@ -46,9 +66,13 @@ def run_sweep(
     driver = Driver(composer, first, say)
     search = None if is_basic(first.hydra.sweeper._target_) else Search(driver, swept)
     batch = [] if search else grid(composer, swept)
-    for sample in samples(composer, swept):
+    some = samples(composer, swept)
+    for sample in some:
         driver.check(sample)
     jobs = driver.plan(batch) if batch else []
+    refuse_idle_everywhere(
+        [(each, driver.check(each, n)[0]) for n, each in enumerate(batch or some)]
+    )
     with claimed(driver.root):
         clear_comparison(driver.root)
         driver.context.callbacks.on_multirun_start(first, config_name=composer.name)
@@ -59,7 +83,7 @@ def run_sweep(
             raise
         driver.context.callbacks.on_multirun_end(first, config_name=composer.name)
         kept = [word for word in words if not word.startswith(("hydra.sweep.dir", "hydra.run.dir"))]
-        return driver.conclude(shlex.join(["star-run", "-m", *composer.flags, *kept]))
+        return driver.conclude(shlex.join(["star-run", "-m", *composer.flags, *kept]), warns)
 
 
 @dataclass(frozen=True)
@@ -83,9 +107,16 @@ class Driver:
         self.engine = Engine(first, self.context, self.task)
         self.folders = JobFolders(self.root)
         self.ended: dict[Path, str | None] = {}  # why each job failed, or None
+        self._checked: dict[tuple[tuple[str, ...], int], tuple[Config, str]] = {}
 
     def check(self, words: Sequence[str], number: int = 0) -> tuple[Config, str]:
         """Return a job's config and its hydra.sweep.subdir, or refuse the whole sweep."""
+        key = tuple(words), number
+        if key not in self._checked:  # Composing is most of the time that planning takes.
+            self._checked[key] = self._compose(words, number)
+        return self._checked[key]
+
+    def _compose(self, words: Sequence[str], number: int) -> tuple[Config, str]:
         with explaining_faults():
             composed = self.composer.loader.load_sweep_config(self.first, list(words))
             composed.hydra.job.num, composed.hydra.job.id = number, str(number)
@@ -96,8 +127,11 @@ class Driver:
         """Return the checked jobs. Under cross-validation, each fold is one."""
         common = set.intersection(*map(set, batch))
         jobs = []
-        for number, words in enumerate(batch):
-            config, subdir = self.check(words, number)
+        for number, asked in enumerate(batch):
+            config, subdir = self.check(asked, number)
+            # Jobs that differ only in keys which have no effect on them become one job.
+            if (words := without_idle(asked, config)) != list(asked):
+                config, subdir = self.check(words, number)
             varied = [word for word in words if word not in common]
             own = name or (subdir != "auto" and plain_name(subdir)) or job_name(varied)
             if config["split"].get("fold") != "all":
@@ -126,17 +160,22 @@ class Driver:
             self.ended[folder] = reason = failure(folder)
             if reason and not (folder / ERROR_LOG).exists():
                 log_failure(folder, reason)
+            if reason:  # From this a table knows which of its rows the job is missing from.
+                write_json(new[folder].config, folder / FAILED_JOB)
         return folders
 
-    def conclude(self, command: str) -> "Comparison":
+    def conclude(self, command: str, warns: bool) -> "Comparison":
         """Write and say the table of the jobs that finished, then list those that failed."""
+        from stargeo.comparison.saved_runs import read_failures
         from stargeo.comparison.writing import write_comparison
 
         finished = [folder for folder, reason in self.ended.items() if not reason]
         failures = {folder.name: reason for folder, reason in self.ended.items() if reason}
         if finished:
-            comparison = write_comparison(finished, self.root, command, failures=failures)
+            failed = read_failures([self.root / name for name in failures])
+            comparison = write_comparison(finished, self.root, command, failed=failed)
             self.say(f"\n{comparison.text}\nThe files are in {self.root}")
+            warn(comparison.warnings if warns else ())
         if not failures:
             return comparison
         for name, reason in () if finished else failures.items():
@@ -149,7 +188,8 @@ class Driver:
 
     def _make_way(self, folder: Path, job: Job) -> bool:
         """Return whether the job has to run, and if so set aside the run that it follows."""
-        (folder / ERROR_LOG).unlink(missing_ok=True)
+        for name in (ERROR_LOG, FAILED_JOB):
+            (folder / name).unlink(missing_ok=True)
         if not is_finished(folder):
             return True
         again = job.config["overwrite"]

@@ -17,9 +17,8 @@ from omegaconf import DictConfig
 from stargeo.config import checked
 from stargeo.errors import StargeoError
 from stargeo.files import read_json
-from stargeo.run_folder import MARKER, STAGES, is_finished
-
-ERROR_LOG = "error.log"
+from stargeo.notes import warnings_in
+from stargeo.run_folder import ERROR_LOG, MARKER, STAGES, failure, is_finished
 
 
 @dataclass
@@ -37,9 +36,11 @@ class Task:
         folder, said = Path(context.runtime.output_dir), list[str]()
         words = [word for word in context.overrides.task if not word.startswith("runner=")]
 
+        describes = self.describes and context.job.num == 0
+
         def note(text: str) -> None:
-            if self.describes and context.job.num == 0 and not said:
-                self.say(text)
+            if describes and not said:
+                self.say(text.partition("\n")[0])
             said.append(text)
 
         try:
@@ -51,6 +52,11 @@ class Task:
             log_failure(folder, reason, "\n".join([*said, traceback.format_exc()]))
         verdict = "FAILED"
         if not failure(folder):
+            # Warnings wait for the table, which gives each once with all the jobs it concerns.
+            later = warnings_in(read_json(folder / "run.json"))
+            for line in said[0].splitlines()[1:] if describes and said else ():
+                if line.strip() not in later:
+                    self.say(line)
             name, score = validation_score(folder)
             verdict = f"validation {name} {score:.4g}"
         self.say(f"  {folder.name}: {verdict} ({time.perf_counter() - start:.1f} s)")
@@ -69,7 +75,8 @@ class Task:
         with FileLock(locks / folder.name):
             (folder / ERROR_LOG).unlink(missing_ok=True)
             if not is_current(folder, run_fingerprint(config)):
-                execute(config, folder, [*self.flags, *words], None, say, self.root / STAGES)
+                command, stages = [*self.flags, *words], self.root / STAGES
+                execute(config, folder, command, None, say, stages, in_sweep=True)
 
 
 @cache
@@ -100,11 +107,3 @@ def log_failure(folder: Path, reason: str, details: str = "") -> None:
 def has_ended(folder: Path) -> bool:
     """Return whether a job has either finished or logged its failure."""
     return is_finished(folder) or (folder / ERROR_LOG).is_file()
-
-
-def failure(folder: Path) -> str | None:
-    """Return why a job that has been launched is not finished, or None if it is."""
-    if (folder / ERROR_LOG).is_file():
-        reason = (folder / ERROR_LOG).read_text(encoding="utf-8").partition("\n")[0]
-        return reason or "no reason was logged, as when the disk is full"
-    return None if is_finished(folder) else "it was killed, perhaps for want of memory or time"

@@ -64,6 +64,8 @@ class Engine:
         return workers, max(1, n_cores() // workers)
 
     def _with_joblib(self, jobs: Jobs) -> None:
+        from joblib.externals.loky import get_reusable_executor
+
         asked = self.settings.n_jobs
         most = asked if asked > 0 else n_cores() + 1 + asked
         workers, threads = self._share_out(most, jobs, one_per_gpu=asked <= 0)
@@ -81,6 +83,8 @@ class Engine:
                     with suppress(BrokenExecutor):
                         self.launcher.launch([jobs[folder]], list(jobs).index(folder))
                 del waiting[:workers]
+        # joblib keeps its workers, which in the next sweep would run modules since edited.
+        get_reusable_executor(reuse=True).shutdown()
 
     def _with_submitit(self, jobs: list[list[str]], threads: int) -> None:
         import submitit  # an extra

@@ -1,0 +1,51 @@
+"""Refusing a key that has no effect in any job of a sweep."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from stargeo.config import Config
+from stargeo.config.idle import changed_keys, idle_keys, keys_set, no_effect
+from stargeo.errors import StargeoError
+
+if TYPE_CHECKING:
+    from stargeo.data.dataset import Dataset
+
+Job = tuple[Sequence[str], Config]  # its words and its config
+
+
+def refuse_idle_everywhere(jobs: Sequence[Job]) -> None:
+    """Refuse before any job starts. Data is loaded only for a key that it alone can decide."""
+    changed = {key: config for words, config in jobs for key in changed_keys(config, words)}
+    for cause_in in (_cause_in_config, _cause_in_data):  # The first needs no slow imports.
+        for key, config in changed.items():
+            causes = []
+            for words, each in jobs:
+                if any(key in keys_set(word, each) for word in words):
+                    causes.append(cause_in(each, key))
+                    if not causes[-1]:
+                        break
+            else:
+                raise no_effect(key, " or with ".join(dict.fromkeys(causes)), config)
+
+
+def _cause_in_config(config: Config, key: str) -> str:
+    return idle_keys(config, among=[key]).get(key, "")
+
+
+def _cause_in_data(config: Config, key: str) -> str:
+    def facts(question: str) -> bool:
+        from stargeo.facts import facts_of
+
+        return facts_of(config, load)(question)
+
+    @cache
+    def load() -> "Dataset":
+        from stargeo.runner import shared_dataset
+
+        return shared_dataset(config)
+
+    with suppress(StargeoError):  # The job itself fails with that, and the others go on.
+        return idle_keys(config, facts, [key]).get(key, "")
+    return ""
