@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from stargeo.config import CONFIG_DIR
+from stargeo.config.idle import rules as idle_rules
 from stargeo.config.rules import describe
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
@@ -19,7 +20,8 @@ INTRODUCTION = """\
 
 A command is a list of `key=value` words. `method=star_m` chooses a file of `configs/method/`, and
 `method.alpha=0.05` changes one of its keys. Add `--cfg job` to see the result without running it.
-Unknown keys and values out of range are refused before any work starts.
+Unknown keys and values out of range are refused before any work starts, and so are
+[keys that have no effect](#keys-that-have-no-effect).
 
 | To write | Type |
 |---|---|
@@ -32,6 +34,16 @@ Unknown keys and values out of range are refused before any work starts.
 | Your own `mine/experiment/NAME.yaml` | `--config-dir mine experiment=NAME` |
 
 A method that the default data does not suit brings its own simulated data set.
+"""
+IDLE = """\
+## Keys that have no effect
+
+A key that you set to other than its default is refused where it would change nothing. In a sweep it
+must have an effect in at least one job. Keys that an `experiment` sets are never refused, nor are
+`seed` and `device`. A section's name stands for its choice and all of its keys.
+
+| With | These are refused |
+|---|---|
 """
 
 
@@ -53,7 +65,15 @@ def page() -> str:
     for command, name in COMMANDS.items():
         path = CONFIG_DIR / f"{name}.yaml"
         parts += [f"## {command}\n", _about(path), _keys(path, "")]
-    return "\n".join(part for part in parts if part)
+    return "\n".join(part for part in [*parts, _idle_keys()] if part)
+
+
+def _idle_keys() -> str:
+    lines = []
+    for conditions, keys in idle_rules():
+        when = " and ".join(each if " " in each else f"`{each}`" for each in conditions)
+        lines.append(f"| {when} | {', '.join(f'`{key}`' for key in sorted(keys))} |\n")
+    return IDLE + "".join(lines)
 
 
 def _read(path: Path) -> dict:

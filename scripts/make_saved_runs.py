@@ -26,7 +26,7 @@ CITY = "dataset=sim_mobility dataset.rows=8 dataset.columns=8 dataset.weeks=3"
 RUNS = {
     "base": f"method=base {FIELD}",
     "base_lstm": f"method=base model=lstm_attention dataset.size=32 {NETWORK}",
-    "boosting": f"method=boosting {FIELD} method.rounds=10 method.leaves=4",
+    "boosting": "method=boosting dataset=sim_gp dataset.size=200 method.rounds=10 method.leaves=4",
     "covid_gan": f"method=covid_gan {CITY} method.steps=30 method.width=4",
     "deep_kriging": f"method=deep_kriging {FIELD} method.resolutions=2",
     "gwr": f"method=gwr {CITY}",

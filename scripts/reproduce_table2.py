@@ -13,6 +13,7 @@ import pandas as pd
 import stargeo
 from scripts.table1.tables import Table, latex_text
 from stargeo.cli.faults import one_line_faults
+from stargeo.config import effective
 from stargeo.data.dataset import Dataset
 from stargeo.data.splits import Role
 from stargeo.files import atomic
@@ -71,7 +72,8 @@ def reproduce(
 ) -> list[Table]:
     """Do the runs that `out` lacks, and write the tables and the maps there.
 
-    An override such as `covid_gan.steps=100` goes to that method alone.
+    An override such as `covid_gan.steps=100` goes to that method alone, and one such as
+    `training.epochs=100` to those on which it has an effect.
     """
     methods = {**PAPER_METHODS, **MORE_METHODS}
     own_keys = tuple(words[0].removeprefix("method=") + "." for words in methods.values())
@@ -85,7 +87,7 @@ def reproduce(
         own = [w.replace(prefix, "method.", 1) for w in overrides if w.startswith(prefix)]
         folder = out / "runs" / "-".join(word.split("=")[1] for word in words)
         options = {"folder": folder, "stages": out / ".stages", "resume": True}
-        run = stargeo.run(*common, *words, *own, "overwrite=true", **options)
+        run = stargeo.run(*effective(*common, *words), *own, "overwrite=true", **options)
         if "method=star_h" in words:
             regions.append(f"{label} {run.metrics['n_partitions']}")
         written = pd.read_csv(folder / "predictions.csv", usecols=["prediction", "split"])

@@ -12,6 +12,7 @@ import stargeo
 from scripts import public_data
 from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
+from stargeo.config import effective
 from stargeo.data.splits import Role
 from stargeo.reporting.metrics import classification_scores, confusion, regression_scores
 from stargeo.reporting.table_text import markdown
@@ -29,7 +30,7 @@ def cases(folder: Path) -> dict[str, list[list[str]]]:
     valley = public_data.central_valley(folder)
 
     def against_boosting(*words: str) -> list[list[str]]:
-        return [[*words, "method=star_gp"], [*words, "method=boosting"]]
+        return [[*words, "method=star_gp"], effective(*words, "method=boosting")]
 
     return {
         "landsat_7x10": [

@@ -15,6 +15,7 @@ from scripts import public_data
 from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 from stargeo.cli.faults import one_line_faults
+from stargeo.config import effective
 from stargeo.methods.base import Base
 from stargeo.reporting.metrics import Scores, classification_scores, confusion
 from stargeo.reporting.table_text import markdown
@@ -40,6 +41,7 @@ def scores(data: Path, paper: bool) -> pd.DataFrame:
                     words = [*common, f"method={method}", *own, f"transfer.share={share}"]
                     words += [f"seed={seed}", f"transfer.seed={seed}"]
                     words += [f"transfer.run={scratch}/{method}0"] if share else []
+                    words = effective(*words)
                     folder, stages = f"{scratch}/{method}{share:g}", f"{scratch}/stages"
                     result = stargeo.run(*words, folder=folder, data=pixels, stages=stages)
                     for stage, parts in result.metrics["stages"].items():

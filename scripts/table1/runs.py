@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import stargeo
+from stargeo.config import effective
 from stargeo.errors import StargeoError
 from stargeo.trial import load_dataset
 
@@ -45,7 +46,7 @@ def collect(
         overrides += ["~method.search"] if method in WITHOUT_SEARCH else []
         folder = out / "runs" / f"{region}-{model}-{method}".lower().replace("+", "_")
         say(f"Region {region}, {model}, {method}")
-        stargeo.run(*overrides, folder=folder, stages=out / "stages", resume=True)
+        stargeo.run(*effective(*overrides), folder=folder, stages=out / "stages", resume=True)
         columns.update(_scores(folder, f"{region} {model}"))
         return folder.resolve()
 
