@@ -10,6 +10,8 @@ nodata: null  # a value that means no data, besides the input's own and the run'
 offset: null  # added to the values of Sentinel-2 products that do not state theirs
 layer: null  # the sheet or layer to read, if the file has several
 encoding: null  # of a text file, if not as in training
+fill_gaps: false  # true also predicts rows and pixels that lack what training had, by filling in
+extrapolate: false  # features (or coords) to use although they lie far from training's, or true for all
 device: auto  # auto takes a GPU, if there is one, for your own model or a width over 128
 trust: null  # the _target_ of your own model or method: nothing else outside stargeo is imported
 overwrite: false  # whether to replace an existing output
@@ -24,6 +26,8 @@ _allowed_:
   offset: float [-10000, 10000] or null
   layer: str or null
   encoding: str or null
+  fill_gaps: bool
+  extrapolate: bool or str or list
   device: one of auto cpu cuda
   trust: str or list or null
   overwrite: bool

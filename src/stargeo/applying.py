@@ -1,7 +1,6 @@
 """Applying a saved run to a table or a scene that has no target."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,25 @@ from stargeo.data.crs import same_crs, space_of
 from stargeo.data.layout import TableLayout, listed
 from stargeo.data.new_table import PredictionTable, read_for_prediction
 from stargeo.data.passes import each_window
-from stargeo.data.ranges import checked_span, warn_of_odd_features
 from stargeo.data.raster import as_paths
 from stargeo.data.raster_files import RasterScene, check_latitudes
 from stargeo.data.scene import PixelGrid, Scene
-from stargeo.errors import StargeoError
+from stargeo.data.scene_sample import sample_pixels
+from stargeo.data.table_files import EXCEL, TEXT, VECTOR
+from stargeo.errors import Fact, StargeoError
 from stargeo.files import atomic, recover
-from stargeo.fitted import FittedModel
-from stargeo.mapping import MapWriter, predict_window, window_samples
-from stargeo.reporting.prediction_table import located_rows, write_prediction_table
+from stargeo.fitted import Answer, FittedModel
+from stargeo.mapping import MapWriter, places_of, predict_window, window_samples
+from stargeo.notes import warn
+from stargeo.reporting.prediction_table import (
+    located_rows,
+    predict_rows,
+    repair_notes,
+    with_predictions,
+)
+from stargeo.reporting.spreadsheet import write_csv
 from stargeo.saving import load
+from stargeo.screening import Screen, Tally, Verdict
 from stargeo.space import Space
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img", ".nc", ".asc", ".npy")
@@ -42,53 +50,84 @@ def predict(
     offset: float | None = None,
     layer: str | None = None,
     encoding: str | None = None,
+    fill_gaps: bool = False,
+    extrapolate: bool | str | Sequence[str] = False,
     device: str = "auto",
     trust: str | Sequence[str] | None = None,
     overwrite: bool = False,
-    say: Callable[[str], object] = lambda line: None,
+    say: Callable[[str], object] | None = None,
 ) -> pd.DataFrame | Path:
-    """Do what `star-predict` does. Return a table's predictions, or the path of a scene's map."""
+    """Do what `star-predict` does. Return a table's predictions, or the path of a scene's map.
+
+    A frame comes back as a new one, with its index and geometry. What was left out or filled in is
+    a `StargeoWarning`, unless `say` is given to print it.
+    """
     paths = [] if isinstance(input, pd.DataFrame) else as_paths(input)
     is_scene = any(path.suffix.lower() in RASTER_SUFFIXES or path.is_dir() for path in paths)
     destination = None if output is None else Path(output).expanduser()
     _check_destination(destination, is_scene, paths, overwrite)
     model = run if isinstance(run, FittedModel) else load(run, device, trust or ())
-    if offset is not None and not (is_scene and _is_sentinel2(model)):
-        raise StargeoError("offset is for Sentinel-2 products: leave it out for this input")
+    suffix = paths[0].suffix.lower() if paths and not is_scene else None
+    opens = not isinstance(run, FittedModel)
+    for key, value, has_effect, use in [
+        ("offset", offset, is_scene and _is_sentinel2(model), "Sentinel-2 products"),
+        ("coords", coords, not is_scene, "tables"),
+        ("layer", layer, suffix in (*EXCEL, *VECTOR), "workbooks and vector files"),
+        ("encoding", encoding, suffix in TEXT, "text files"),
+        ("device", None if device == "auto" else device, opens, "opening a run's folder"),
+        ("trust", trust or None, opens, "opening a run's folder"),
+    ]:
+        if value is not None and not has_effect:
+            raise StargeoError(f"{key} is for {use}: leave it out for this input")
+    screen, tell = Screen(model, is_scene, fill_gaps, extrapolate), say or (lambda line: None)
     codes = [] if nodata is None else [nodata]
+    result: pd.DataFrame | Path
     if is_scene and destination:
-        _map_scene(model, _open_scene(model, paths, crs, codes, offset), destination, say)
-        say(f"The map is in {destination}")
-        return destination
-    if len(paths) > 1:
+        scene = _open_scene(model, paths, crs, codes, offset)
+        result, notes = destination, _map_scene(model, screen, scene, destination, tell)
+    elif len(paths) > 1:
         raise StargeoError("input lists several tables: predict them one at a time")
-    layout = model.schema.layout or _layout_of_bands(model)
-    layout = replace(layout, nodata=[*layout.nodata, *(f"{code:.15g}" for code in codes)])
-    source = paths[0] if paths else input
-    table = read_for_prediction(source, layout, model.schema.space, crs, coords, layer, encoding)
-    predicted = _predict_table(model, table, destination, say)
+    else:
+        layout = model.schema.layout or _layout_of_bands(model)
+        layout = replace(layout, nodata=[*layout.nodata, *(f"{code:.15g}" for code in codes)])
+        source, space = paths[0] if paths else input, model.schema.space
+        table = read_for_prediction(source, layout, space, crs, coords, layer, encoding)
+        rows, answer, notes = _predict_table(model, screen, table, tell)
+        result = with_predictions(table.frame if paths else input, rows, answer, model.schema)
+        if destination:
+            with atomic(destination) as scratch:  # In a file, a named index is one more column.
+                plain = (
+                    result if paths else with_predictions(table.frame, rows, answer, model.schema)
+                )
+                write_csv(plain, scratch)
+    if screen.doubts:
+        notes["check the units"] = "; ".join(screen.doubts)
+    for subject, note in notes.items():
+        tell(f"  {subject}: {note}")
+    if not say:
+        warn(f"{about}: {note}" for about, note in notes.items() if not isinstance(note, Fact))
     if destination:
-        say(f"The predictions are in {destination}")
-    return predicted
+        tell(f"The {'map is' if is_scene else 'predictions are'} in {destination}")
+    return result
 
 
 def _predict_table(
-    model: FittedModel, table: PredictionTable, path: Path | None, say: Callable[[str], object]
-) -> pd.DataFrame:
-    rows, samples = located_rows(model, table)
-    say(f"{len(rows):,} of {len(table.frame):,} rows have a place, and are predicted")
-    say(f"  extent: {model.schema.space.extent(samples.coords)}")
-    for subject, note in table.notes.items():
-        say(f"  {subject}: {note}")
-    for kind, counts in model.preprocessor.repairs(table.features).items():
-        if counts:
-            say(f"  {kind.replace('_', ' ')}, filled from training rows: {sum(counts.values()):,}")
-    warn_of_odd_features(
-        checked_span(samples.features, model.preprocessor), len(rows), model.preprocessor
-    )
-    answer = model.predict(samples)
-    with atomic(path) if path else nullcontext() as scratch:
-        return write_prediction_table(table.frame, rows, answer, model.schema, scratch)
+    model: FittedModel, screen: Screen, table: PredictionTable, say: Callable[[str], object]
+) -> tuple[np.ndarray, Answer, dict[str, str]]:
+    """Return the rows that can be predicted, their answer, and notes on the others."""
+    located = located_rows(table)
+    features = table.features.iloc[located]
+    screen.check(features, table.all_coords[located])
+    verdicts, tally = screen.sift(features)
+    if not len(rows := located[verdicts <= Verdict.FILLED]):
+        raise tally.refusal("no row of the input can be predicted", "row")
+    say(f"{len(rows):,} of {len(table.frame):,} rows are predicted")
+    say(f"  extent: {model.schema.space.extent(table.all_coords[rows])}")
+    notes = table.notes | tally.notes("row") | repair_notes(model, table, rows)
+    if n_lost := len(table.frame) - len(located):
+        missing = "coordinates" if table.all_time is None else "coordinates or a time"
+        notes[f"not predicted, without {missing}"] = f"{n_lost:,} row(s)"
+    return rows, predict_rows(model, table, rows), notes
 
 
 def _check_destination(
@@ -114,28 +153,38 @@ def _layer_path(path: Path, layer: str) -> Path:
     return path if layer == "prediction" else path.with_stem(f"{path.stem}_{layer}")
 
 
-def _map_scene(model: FittedModel, scene: Scene, path: Path, say: Callable[[str], object]) -> None:
-    def work(window: Window) -> Any:
-        seen, samples = window_samples(model, scene, window)
-        span = checked_span(samples.features, model.preprocessor) if len(samples) else None
-        return predict_window(model, seen, samples)[1], span, len(samples)
+def _map_scene(
+    model: FittedModel, screen: Screen, scene: Scene, path: Path, say: Callable[[str], object]
+) -> dict[str, str]:
+    """Write the map, and return notes on the pixels that are nodata in it, or were filled in."""
 
-    grid, spans, n_mapped = scene.grid, [], 0
+    def work(window: Window) -> Any:
+        verdicts, samples, tally = window_samples(model, screen, scene, window)
+        return predict_window(model, verdicts <= Verdict.FILLED, samples)[1], tally
+
+    grid, tally = scene.grid, Tally()
     say(f"{grid.width:,} x {grid.height:,} pixels")
     say(f"  extent: {space_of(grid.crs).extent(grid.corners())}")
+    some = np.random.default_rng(0).integers(grid.width * grid.height, size=1000)
+    places = places_of(some, grid, model)
+    screen.check(sample_pixels(scene), places[np.isfinite(places[:, 0])])
     with (
         atomic(path, obsolete=[_layer_path(path, name).name for name in SIDE_LAYERS]) as scratch,
         MapWriter(grid, model, lambda name: _layer_path(scratch, name)) as out,
     ):
-        for window, (layers, span, n_pixels) in each_window(scene, work, "predicting"):
+        for window, (layers, counted) in each_window(scene, work, "predicting"):
             out.write(window, layers)
-            spans += [span] if n_pixels else []
-            n_mapped += n_pixels
-        if not n_mapped:
+            tally.add(counted)
+        if not tally.n_predicted and not tally.notes("pixel"):
             raise StargeoError("no pixel of the input holds data: check its nodata value and CRS")
-    if n_blank := grid.width * grid.height - n_mapped:
-        say(f"  without data, and so nodata in the map: {n_blank:,}")
-    warn_of_odd_features(np.concatenate(spans), n_mapped, model.preprocessor)
+        if not tally.n_predicted:
+            raise tally.refusal("no pixel of the input can be predicted", "pixel")
+    notes = tally.notes("pixel")
+    if n_empty := tally.rows[Verdict.EMPTY]:
+        notes["without data, and so nodata in the map"] = f"{n_empty:,}"
+    if n_filled := tally.rows[Verdict.FILLED]:
+        notes["pixels with gaps filled"] = f"{n_filled:,}"
+    return notes
 
 
 def _open_scene(
@@ -147,9 +196,9 @@ def _open_scene(
 ) -> Scene:
     """Open the imagery, with its bands as the model learnt them."""
     schema, n_steps = model.schema, model.preprocessor.n_steps
-    if model.preprocessor.categories:
+    if text := model.preprocessor.known_text():
         raise StargeoError(
-            f"the run needs the text of {listed(model.preprocessor.categories)}, which a raster "
+            f"the run needs the text of {listed(text)}, which a raster "
             "cannot hold: give a table, or train without it"
         )
     source = model.recipe["dataset"]

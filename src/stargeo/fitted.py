@@ -1,6 +1,6 @@
 """A fitted model: the method, with all that lies between it and the user's own values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -38,6 +38,11 @@ class Schema:
     layout: TableLayout | None  # None for imagery
     target_offset: float = 0.0
     target_scale: float = 1.0
+    # What `screening` holds new data against. Without them, it takes any.
+    ranges: dict[str, np.ndarray] | None = field(default=None, compare=False)  # of a `Ranges`
+    gap_shares: np.ndarray | None = field(default=None, compare=False)
+    extent: np.ndarray | None = field(default=None, compare=False)
+    genuine: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,17 @@ class FittedModel:
         time: np.ndarray | None = None,
         target: np.ndarray | None = None,
     ) -> Samples:
-        """Turn the user's values into what the method takes."""
+        """Turn the user's values into what the method takes. They are not changed, nor checked."""
+        return self.with_features(self.preprocessor.transform(raw), coords, time, target)
+
+    def with_features(
+        self,
+        features: np.ndarray,
+        coords: np.ndarray,
+        time: np.ndarray | None = None,
+        target: np.ndarray | None = None,
+    ) -> Samples:
+        """Return the samples of features that the preprocessor has already transformed."""
         if self.schema.classes:
             scaled = np.zeros(len(coords)) if target is None else target
             scaled = scaled.astype(np.int64)
@@ -132,7 +147,7 @@ class FittedModel:
         else:
             scaled = (target - self.schema.target_offset) / self.schema.target_scale
             scaled = scaled.astype(np.float32)
-        return Samples(self.preprocessor.transform(raw), coords, scaled, time)
+        return Samples(features, coords, scaled, time)
 
     def predict(self, samples: Samples, stage: Method | None = None) -> Answer:
         """Predict with the method, or with one of its stages."""

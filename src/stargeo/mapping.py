@@ -11,29 +11,38 @@ from rasterio.windows import Window
 
 from stargeo.data.crs import reproject
 from stargeo.data.dataset import Classes
-from stargeo.data.preprocessing import has_data
 from stargeo.data.samples import Samples
 from stargeo.data.scene import PixelGrid, Scene
 from stargeo.data.splits import Role
 from stargeo.fitted import Answer, FittedModel
 from stargeo.reporting.colours import region_classes
 from stargeo.reporting.geotiff import create_geotiff
+from stargeo.screening import Screen, Tally, Verdict
 
 # By layer name: (pixels,), or for a regression's prediction (bands, pixels).
 Layers = dict[str, np.ndarray]
 SPLIT_CLASSES = Classes(["train", "val", "test"], [Role.TRAIN, Role.VAL, Role.TEST])
 
 
-def window_samples(model: FittedModel, scene: Scene, window: Window) -> tuple[np.ndarray, Samples]:
-    """Return which of the window's pixels hold data, and their samples."""
-    raw = scene.read(window)
-    seen = has_data(raw)
-    coords = scene.grid.centres(scene.grid.pixels_in(window)[seen])
-    if scene.grid.crs and (crs := model.schema.space.crs) and scene.grid.crs.to_wkt() != crs:
-        coords = reproject(coords, scene.grid.crs.to_wkt(), crs)
-        placed = np.isfinite(coords[:, 0])  # The run's projection may not reach that far.
-        seen[np.flatnonzero(seen)], coords = placed, coords[placed]
-    return seen, model.samples(raw if seen.all() else raw[seen], coords)
+def window_samples(
+    model: FittedModel, screen: Screen, scene: Scene, window: Window
+) -> tuple[np.ndarray, Samples, Tally]:
+    """Return each pixel's verdict, the samples of those that can be predicted, and the tally."""
+    raw, coords = scene.read(window), places_of(scene.grid.pixels_in(window), scene.grid, model)
+    raw[np.isnan(coords[:, 0])] = np.nan  # The run's projection may not reach that far.
+    verdicts, tally = screen.sift(raw)
+    if not (seen := verdicts <= Verdict.FILLED).all():
+        raw, coords = raw[seen], coords[seen]
+    features = model.preprocessor.transform(raw, in_place=True)
+    return verdicts, model.with_features(features, coords), tally
+
+
+def places_of(pixels: np.ndarray, grid: PixelGrid, model: FittedModel) -> np.ndarray:
+    """Return the pixels' centres in the run's CRS."""
+    coords = grid.centres(pixels)
+    if grid.crs and (crs := model.schema.space.crs) and grid.crs.to_wkt() != crs:
+        return reproject(coords, grid.crs.to_wkt(), crs)
+    return coords
 
 
 def predict_window(

@@ -1,6 +1,6 @@
 """The second half of a run: predict everything, and score each stage on held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,18 @@ from rasterio.windows import Window
 
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import each_window, find_in_window
-from stargeo.data.ranges import note_late_code, span_of
 from stargeo.data.splits import Role
 from stargeo.fitted import Answer
 from stargeo.mapping import MapWriter, predict_window, window_samples
 from stargeo.reporting.metrics import Scores, classification_scores, confusion, regression_scores
-from stargeo.reporting.prediction_table import located_rows, write_prediction_table
+from stargeo.reporting.prediction_table import (
+    located_rows,
+    predict_rows,
+    repair_notes,
+    with_predictions,
+)
+from stargeo.reporting.spreadsheet import write_csv
+from stargeo.screening import REASONS, Tally, Verdict
 from stargeo.trial import Trial
 
 PREVIEW_SIDE = 640  # pixels
@@ -32,8 +38,10 @@ class Outcome:
     shown_coords: np.ndarray
     shown: Answer
     shown_rows: np.ndarray  # the labelled row of each, or -1
+    tally: Tally  # of all the rows or pixels that have a place
+    unusable: dict[str, int]  # labelled rows that took no part, by the reason
     shown_spacing: tuple[float, float] | None = None
-    n_without_data: int = 0  # labelled pixels that hold no observation
+    predicted_rows: np.ndarray = field(default_factory=lambda: np.arange(0))  # of a table's frame
 
     @property
     def scored_role(self) -> Role:
@@ -73,23 +81,42 @@ def evaluate(trial: Trial, folder: Path) -> Outcome:
 
 
 def _evaluate_table(trial: Trial, data: TableData, val: dict[str, Answer], folder: Path) -> Outcome:
-    model = trial.model
-    located, samples = located_rows(model, data)
-    answer = model.predict(samples)
+    model, located = trial.model, located_rows(data)
+    verdicts = np.zeros(len(data.frame), np.uint8)
+    verdicts[located], tally = trial.screen.sift(data.features.iloc[located])
+    unusable = _release(trial, verdicts[data.rows], tally)
     roles = np.full(len(data.frame), Role.UNUSED, np.uint8)
     roles[data.rows] = trial.roles
-    write_prediction_table(
-        data.frame, located, answer, model.schema, folder / "predictions.csv", roles
-    )
+    rows = located[verdicts[located] <= Verdict.FILLED]
+    data.notes |= tally.notes("row") | repair_notes(model, data, rows)
+    answer = predict_rows(model, data, rows)
+    table = with_predictions(data.frame, rows, answer, model.schema, roles)
+    write_csv(table, folder / "predictions.csv")
     answer = _bare(answer)
     test = {}
-    if len(places := np.flatnonzero(roles[located] == Role.TEST)):
+    if len(places := np.flatnonzero(roles[rows] == Role.TEST)):
         *earlier, last = model.method.stages()
-        test = {stage.label: _bare(model.predict(samples.take(places), stage)) for stage in earlier}
+        test = {s.label: _bare(predict_rows(model, data, rows[places], s)) for s in earlier}
         test[last.label] = answer.take(places)
     labelled_row = np.full(len(data.frame), -1)
     labelled_row[data.rows] = np.arange(len(data.rows))
-    return Outcome(trial, val, test, samples.coords, answer, labelled_row[located])
+    shown = data.all_coords[rows], answer, labelled_row[rows]
+    return Outcome(trial, val, test, *shown, tally, unusable, predicted_rows=rows)
+
+
+def _release(trial: Trial, verdicts: np.ndarray, tally: Tally) -> dict[str, int]:
+    """Take test rows without a prediction out of the test, as happens alike for every method.
+
+    Return how many labelled rows have no role for each reason.
+    """
+    blank, testing = verdicts > Verdict.FILLED, trial.roles == Role.TEST
+    if not tally.n_predicted or (testing.any() and blank[testing].all()):
+        raise tally.refusal(f"no test row of {trial.data.name} can be predicted", "row")
+    trial.roles[blank & testing] = Role.UNUSED
+    if n_lost := (testing & blank & (verdicts != Verdict.EMPTY)).sum():
+        trial.data.notes["test rows that have no prediction, and so no score"] = f"{n_lost:,}"
+    counts = np.bincount(verdicts[trial.roles == Role.UNUSED], minlength=len(Verdict))
+    return {reason: int(counts[verdict]) for verdict, reason in REASONS.items()}
 
 
 @dataclass
@@ -106,21 +133,19 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
     model, grid = trial.model, data.scene.grid
     *earlier, last = model.method.stages()
     stride = -(-max(grid.height, grid.width) // PREVIEW_SIDE)
-    spans: list[np.ndarray] = []
+    labelled_verdicts = np.zeros(len(data.pixels), np.uint8)
 
     def work(window: Window) -> Any:
-        seen, samples = window_samples(model, data.scene, window)
+        verdicts, samples, tally = window_samples(model, trial.screen, data.scene, window)
+        seen = verdicts <= Verdict.FILLED
         rows, places = find_in_window(grid, window, data.pixels)
-        blind = rows[~seen[places]]
-        trial.roles[blind] = Role.UNUSED
+        labelled_verdicts[rows] = verdicts[places]
         answer, layers = predict_window(model, seen, samples)
         layers["split"] = np.zeros(len(seen), np.uint8)
-        layers["split"][places] = trial.roles[rows]
+        layers["split"][places] = np.where(seen[places], trial.roles[rows], Role.UNUSED)
         if answer is None:
-            return layers, len(blind), None
-        if not data.simulated:
-            spans.append(span_of(samples.features, model.preprocessor))
-        answer, testing = _bare(answer), trial.roles[rows] == Role.TEST
+            return layers, tally, None
+        answer, testing = _bare(answer), (trial.roles[rows] == Role.TEST) & seen[places]
         test = {}
         if testing.any():
             among_seen = (np.cumsum(seen) - 1)[places[testing]]
@@ -132,21 +157,19 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
         lattice = np.flatnonzero(
             (pixels // grid.width % stride) + (pixels % grid.width % stride) == 0
         )
-        return (
-            layers,
-            len(blind),
-            _Piece(rows[testing], test, pixels[lattice], answer.take(lattice)),
-        )
+        return layers, tally, _Piece(rows[testing], test, pixels[lattice], answer.take(lattice))
 
-    pieces, n_without_data = [], 0
+    pieces, tally = [], Tally()
     paths = {"prediction": "predictions", "partition": "partitions"}
     with MapWriter(grid, model, lambda layer: folder / f"{paths.get(layer, layer)}.tif") as writer:
-        for window, (layers, n_blind, piece) in each_window(data.scene, work, "predicting"):
+        for window, (layers, counted, piece) in each_window(data.scene, work, "predicting"):
             writer.write(window, layers)
-            n_without_data += n_blind
+            tally.add(counted)
             pieces += [piece] if piece else []
-    if spans:
-        note_late_code(data, spans, model.preprocessor)
+    unusable = _release(trial, labelled_verdicts, tally)
+    data.notes |= tally.notes("pixel")
+    if (n_filled := tally.rows[Verdict.FILLED]) and not data.simulated:
+        data.notes["pixels with gaps filled"] = f"{n_filled:,}"
     test = {}
     if tested := [piece for piece in pieces if piece.test]:
         order = np.argsort(np.concatenate([piece.test_rows for piece in tested]), kind="stable")
@@ -160,8 +183,9 @@ def _evaluate_scene(trial: Trial, data: SceneData, val: dict[str, Answer], folde
         shown_coords=grid.centres(pixels),
         shown=Answer.joined([piece.shown for piece in pieces]),
         shown_rows=np.where(data.pixels[rows] == pixels, rows, -1),
+        tally=tally,
+        unusable=unusable,
         shown_spacing=grid.spacing(stride),
-        n_without_data=n_without_data,
     )
 
 

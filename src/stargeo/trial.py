@@ -13,15 +13,22 @@ import numpy as np
 from stargeo import targets
 from stargeo.config import Config
 from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.extents import extent_of
 from stargeo.data.groups import with_groups
+from stargeo.data.layout import listed
+from stargeo.data.lost_rows import LOST, loss_note, without_rare_gaps
 from stargeo.data.passes import read_pixels
-from stargeo.data.preprocessing import Preprocessor, Raw, has_data
+from stargeo.data.preprocessing import Preprocessor, Raw, has_data, plain_values
+from stargeo.data.ranges import Ranges
 from stargeo.data.samples import Samples
+from stargeo.data.scene_sample import sample_pixels
 from stargeo.data.splits import Role
+from stargeo.data.subsets import only_rows
 from stargeo.data.suspects import screened
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 from stargeo.methods.checks import require_features, require_learnt
+from stargeo.screening import Screen, Verdict
 
 
 @dataclass
@@ -48,6 +55,7 @@ class Trial:
     model: FittedModel
     train: Samples
     val: Samples
+    screen: Screen  # for the rest of the data
 
     def rows(self, role: Role) -> np.ndarray:
         """Return the labelled rows that have the role."""
@@ -57,9 +65,8 @@ class Trial:
 def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras: Any) -> Trial:
     """Load the configured data unless it is given, split it and fit. `extras` go to `Setup`."""
     with log.timing("load"):
-        data, roles = split(config, data or load_dataset(config))
-        trial = prepare(config, data, roles, **extras)
-        log.say(describe(data, roles))
+        trial = split_and_prepare(config, data or load_dataset(config), **extras)
+        log.say(describe(trial.data, trial.roles))
     with log.timing("fit"):
         fit(trial)
     return trial
@@ -85,6 +92,23 @@ def split(config: Config, data: Dataset) -> tuple[Dataset, np.ndarray]:
     return data, targets.call(config["split"], with_groups(data))
 
 
+def split_and_prepare(config: Config, data: Dataset, **extras: Any) -> Trial:
+    """Split the data, and build a model for it that is yet to fit."""
+    trial = prepare(config, *split(config, data), **extras)
+    if not isinstance(data, SceneData) or trial.data.groups is None or LOST not in trial.data.notes:
+        return trial
+    # Whole polygons can lack a band, and a class would be lost if those were the ones to train it.
+    [raw] = read_pixels(data.scene, [data.pixels])
+    verdicts, tally = trial.screen.sift(raw)
+    del raw, trial
+    lost = verdicts > Verdict.FILLED
+    rest = only_rows(data, ~lost, "without the bands and dates that the others have")
+    names = listed(sorted({name for kind, name in tally.causes if kind == Verdict.LACKING}))
+    cause = f"{tally.rows[Verdict.LACKING]:,} of {len(lost):,} labelled pixels lack {names}"
+    rest.notes = rest.notes | {LOST: loss_note(cause, data, data.target, rest.target)}
+    return prepare(config, *split(config, rest), **extras)
+
+
 def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
     """Read the training and validation rows, and build a model for them that is yet to fit."""
     kind: Any = targets.locate(config["method"]["_target_"])
@@ -95,25 +119,47 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
         )
     had_rows = (roles == Role.TRAIN).any()
     raw_train, raw_val = read_features(data, roles, [Role.TRAIN, Role.VAL])
-    train, val = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.VAL)
-    if had_rows and not len(train):
+    if had_rows and not len(raw_train):
         raise StargeoError(f"no training pixel of {data.name} holds data: check its nodata value")
-    if len(train) < 2 or not len(val):
-        raise StargeoError(
-            f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
-            "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
-        )
-    raw_train, raw_val = screened(data, [raw_train, raw_val], [train, val])
-    schema = _schema(data, train, val)
-    preprocessor = Preprocessor.fit(raw_train, schema.bands, data.n_steps)
+    raw_train, raw_val = screened(data, [raw_train, raw_val], _fitted_rows(data, roles))
+    fill_gaps = config.get("fill_gaps", False)
+    (raw_train, raw_val), shares = without_rare_gaps(data, roles, [raw_train, raw_val], fill_gaps)
+    train, val = _fitted_rows(data, roles)
+    ranges = Ranges.of(*(plain_values(raw, data.n_steps) for raw in (raw_train, raw_val)))
+    schema = replace(_schema(data, train, val), ranges=vars(ranges), gap_shares=shares)
+    # Where validation holds out whole groups, so does the coding of categories by their effect.
+    apart = data.groups is not None and not np.isin(data.groups[val], data.groups[train]).any()
+    preprocessor, features = Preprocessor.fit_transform(
+        raw_train,
+        schema.bands,
+        data.n_steps,
+        data.target[train],
+        data.groups[train] if apart and data.groups is not None else None,
+    )
     if polygons := config["method"].get("polygons"):
         from stargeo.data.vector_labels import read_polygons  # geopandas is slow to import
 
         extras["polygons"] = read_polygons(Path(polygons), data.space, data.coords[train])
     model = FittedModel.untrained(schema, preprocessor, config, config["device"], **extras)
     require_features(model.method, data.name)
-    samples = [labelled(model, data, *part) for part in ((raw_train, train), (raw_val, val))]
-    return Trial(data, roles, model, *samples)
+    screen = Screen.of_run(model, data, config)
+    if isinstance(data, TableData):
+        screen.check(data.features.iloc[np.delete(np.arange(len(data.frame)), data.rows)])
+    elif isinstance(data, SceneData) and not data.simulated:
+        screen.check(sample_pixels(data.scene))
+    on_train, on_val = _labelled(model, data, features, train), labelled(model, data, raw_val, val)
+    return Trial(data, roles, model, on_train, on_val, screen)
+
+
+def _fitted_rows(data: Dataset, roles: np.ndarray) -> list[np.ndarray]:
+    """Return the training rows and the validation rows, if there are enough."""
+    train, val = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.VAL)
+    if len(train) < 2 or not len(val):
+        raise StargeoError(
+            f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
+            "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
+        )
+    return [train, val]
 
 
 def read_features(data: Dataset, roles: np.ndarray, wanted: list[Role]) -> list[Raw]:
@@ -131,9 +177,13 @@ def read_features(data: Dataset, roles: np.ndarray, wanted: list[Role]) -> list[
 
 
 def labelled(model: FittedModel, data: Dataset, raw: Raw, rows: np.ndarray) -> Samples:
-    """Return the samples of some labelled rows, given their raw features."""
+    """Return the samples of some labelled rows. An array of raw features is changed in place."""
+    return _labelled(model, data, model.preprocessor.transform(raw, in_place=True), rows)
+
+
+def _labelled(model: FittedModel, data: Dataset, features: np.ndarray, rows: np.ndarray) -> Samples:
     period = None if data.time is None else data.time[rows]
-    samples = model.samples(raw, data.coords[rows], period, data.target[rows])
+    samples = model.with_features(features, data.coords[rows], period, data.target[rows])
     return replace(samples, groups=None if data.groups is None else data.groups[rows])
 
 
@@ -158,7 +208,7 @@ def _schema(data: Dataset, train: np.ndarray, val: np.ndarray) -> Schema:
     space = data.space.centred_on(data.coords[train])
     return Schema(
         data.name, data.simulated, data.task, data.target_name, data.classes, space, data.bands,
-        layout, *scaling,
+        layout, *scaling, extent=extent_of(data.coords, space), genuine=list(data.genuine),
     )  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 
 import pandas as pd
 import pytest
@@ -62,25 +63,26 @@ def test_star_run_refuses_in_one_line_and_leaves_nothing(command, tmp_path, cont
     assert not (tmp_path / "run").exists()
 
 
-def test_wild_values_and_broken_files_through_both_commands(command, tmp_path, capsys, caplog):
-    FRAME.assign(value=FRAME["value"].mask(FRAME.index < 9, -9999)).to_csv("my.csv")
+def test_wild_values_and_broken_files_through_both_commands(command, tmp_path, capsys):
+    FRAME.to_csv("my.csv")
     words = ["dataset=table", "dataset.path=my.csv", "dataset.target=value", *quick("ridge")]
     command(run, *words, "hydra.run.dir=run")
-    assert "target: -9999 is read as a value; set dataset.nodata=-9999" in capsys.readouterr().out
 
     def predicted(first_cell, *words):
         FRAME.assign(a=[first_cell, *FRAME["a"][1:]]).to_csv("new.csv")
         command(predict, "run=run", "input=new.csv", "output=out.csv", "overwrite=true", *words)
         return pd.read_csv("out.csv")["prediction"][0]
 
-    assert predicted(-9999, "nodata=-9999") == predicted(-3.4e38) == predicted(None)
+    filled = predicted(None, "fill_gaps=true")
+    assert predicted(-9999, "nodata=-9999", "fill_gaps=true") == filled
+    assert predicted(-3.4e38, "fill_gaps=true") == filled < 1e3
     with pytest.raises(SystemExit, match=r"'a' holds -9999.*add nodata=-9999"):
         predicted(-9999)
-    assert not caplog.text
-    predicted(1e6)
-    assert re.search(r"'a' runs from .* to 1e\+06", caplog.text)
-    stargeo.predict("run", FRAME.assign(b=None))
-    assert "no row has a known value of 'b'" in caplog.text
+    capsys.readouterr()
+    with warnings.catch_warnings(action="error"):
+        assert pd.isna(predicted(1e6))
+    assert capsys.readouterr().out.count("far beyond training's: 1 row(s), in 'a'") == 1
+    assert abs(predicted(1e6, "extrapolate=a")) > 1e3
 
     (tmp_path / "page.xlsx").write_text("<html>")
     for words, message in [

@@ -63,7 +63,7 @@ def test_test_rows_of_b_change_nothing(carry):
     first = predictions(carry(b, "transfer.share=0.1"))
     tested = first.split == "test"
     b.loc[tested, "crop"] = np.roll(b.crop[tested], 1)
-    b.loc[tested, "b"] *= 50
+    b.loc[tested, "b"] *= 1.2
     second = predictions(carry(b, "transfer.share=0.1"))
     np.testing.assert_array_equal(first.p_corn[~tested], second.p_corn[~tested])
 

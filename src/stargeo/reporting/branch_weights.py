@@ -7,11 +7,11 @@ import numpy as np
 
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import read_pixels
-from stargeo.data.preprocessing import has_data
 from stargeo.data.samples import Samples
 from stargeo.outcome import Outcome
 from stargeo.reporting.maps import Map, save_maps
-from stargeo.reporting.prediction_table import located_rows
+from stargeo.reporting.prediction_table import samples_of
+from stargeo.screening import Verdict
 
 MOST_MAPS = 12
 MOST_PLACES = 100_000
@@ -43,19 +43,19 @@ def _places(outcome: Outcome) -> tuple[Samples, tuple[float, float] | None]:
     """Return samples all over the map, and their spacing if they lie on a lattice."""
     model, data, val = outcome.trial.model, outcome.trial.data, outcome.trial.val
     if isinstance(data, TableData):
-        return _thinned(located_rows(model, data)[1]), None
+        return samples_of(model, data, _thinned(outcome.predicted_rows)), None
     if len(val) >= MOST_PLACES:  # These are in memory, which saves a pass over a large scene.
-        return _thinned(val), None
+        return val.take(_thinned(np.arange(len(val)))), None
     assert isinstance(data, SceneData)
     grid = data.scene.grid
     stride = int(np.ceil(np.sqrt(grid.height * grid.width / MOST_PLACES)))
     rows, cols = np.arange(0, grid.height, stride), np.arange(0, grid.width, stride)
     pixels = (rows[:, None] * grid.width + cols).ravel()
     [raw] = read_pixels(data.scene, [pixels])
-    if not (seen := has_data(raw)).any():
+    if not (seen := outcome.trial.screen.sift(raw)[0] <= Verdict.FILLED).any():
         return outcome.trial.train.join(val), None
     return model.samples(raw[seen], grid.centres(pixels[seen])), grid.spacing(stride)
 
 
-def _thinned(samples: Samples) -> Samples:
-    return samples.take(np.sort(np.random.default_rng(0).permutation(len(samples))[:MOST_PLACES]))
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_PLACES])

@@ -1,16 +1,16 @@
 """predictions.csv: the input's own rows and columns, then ours."""
 
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from stargeo.data.layout import listed
 from stargeo.data.samples import Samples
 from stargeo.data.splits import Role
 from stargeo.errors import StargeoError
 from stargeo.fitted import Answer, FittedModel, Schema
-from stargeo.reporting.spreadsheet import write_csv
+from stargeo.methods.interface import Method
 
 
 class Table(Protocol):
@@ -24,26 +24,49 @@ class Table(Protocol):
     def all_time(self) -> np.ndarray | None: ...
 
 
-def located_rows(model: FittedModel, table: Table) -> tuple[np.ndarray, Samples]:
-    """Return the rows that have a place, and a period if others do, and their samples."""
+def located_rows(table: Table) -> np.ndarray:
+    """Return the rows that have a place, and a period if others do."""
     located = np.isfinite(table.all_coords).all(axis=1)
     if table.all_time is not None:
         located &= np.isfinite(table.all_time)
     if not len(rows := np.flatnonzero(located)):
         raise StargeoError("no row of the input has coordinates")
+    return rows
+
+
+def samples_of(model: FittedModel, table: Table, rows: np.ndarray) -> Samples:
+    """Return the samples of some located rows."""
     period = None if table.all_time is None else table.all_time[rows]
-    return rows, model.samples(table.features.iloc[rows], table.all_coords[rows], period)
+    return model.samples(table.features.iloc[rows], table.all_coords[rows], period)
 
 
-def write_prediction_table(
+def predict_rows(
+    model: FittedModel, table: Table, rows: np.ndarray, stage: Method | None = None
+) -> Answer:
+    """Predict some located rows, encoding only a part of them at a time."""
+    parts = (samples_of(model, table, rows[part]) for part in model.preprocessor.parts(len(rows)))
+    return Answer.joined([model.predict(samples, stage) for samples in parts])
+
+
+def repair_notes(model: FittedModel, table: Table, rows: np.ndarray) -> dict[str, str]:
+    """Say which cells of the predicted rows were filled in."""
+    return {
+        f"{kind.replace('_', ' ')}, filled from training rows": (
+            f"{sum(counts.values()):,}, in {listed(counts)}"
+        )
+        for kind, counts in model.preprocessor.repairs(table.features.iloc[rows]).items()
+        if counts
+    }
+
+
+def with_predictions(
     frame: pd.DataFrame,
     rows: np.ndarray,
     answer: Answer,
     schema: Schema,
-    path: Path | None,
     roles: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Return `frame` with the answer for its `rows` added, and write it if there is a path."""
+    """Return a frame like `frame`, with its index and geometry, and the answer for its `rows`."""
     columns: dict[str, object] = {"prediction": answer.prediction}
     if answer.partition is not None:
         columns["partition"] = pd.array(answer.partition, "Int64")
@@ -58,10 +81,9 @@ def write_prediction_table(
     added = pd.DataFrame(columns, index=rows).reindex(range(len(frame)))
     if roles is not None:
         added["split"] = pd.array([role.name.lower() for role in Role], "str")[roles]
+    # Joined by position, as an index may repeat.
     table = pd.concat([_made_room(frame, list(added)).reset_index(drop=True), added], axis=1)
-    if path:
-        write_csv(table, path)
-    return table
+    return table.set_axis(frame.index)
 
 
 def _made_room(frame: pd.DataFrame, ours: list[str]) -> pd.DataFrame:
@@ -74,4 +96,4 @@ def _made_room(frame: pd.DataFrame, ours: list[str]) -> pd.DataFrame:
             renamed[name] = f"{name}_input"
             while renamed[name].casefold() in taken:
                 renamed[name] += "_input"
-    return pd.DataFrame(frame).rename(columns=renamed)
+    return frame.rename(columns=renamed)

@@ -16,6 +16,7 @@ from stargeo.data.splits import Role
 from stargeo.fingerprints import LIBRARIES, file_digest
 from stargeo.outcome import Outcome
 from stargeo.reporting.metrics import adjusted_rand_index
+from stargeo.screening import Verdict
 
 
 def metrics_record(outcome: Outcome) -> dict[str, Any]:
@@ -39,10 +40,8 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
     """Return what is needed to repeat the run, and to see what became of each row."""
     trial, data = outcome.trial, outcome.trial.data
     counts = np.bincount(trial.roles, minlength=len(Role))
-    left_out = data.left_out | {
-        "no data in any band or date": outcome.n_without_data,
-        "not used by the split": int(counts[Role.UNUSED]) - outcome.n_without_data,
-    }
+    unused = int(counts[Role.UNUSED]) - sum(outcome.unusable.values())
+    left_out = data.left_out | outcome.unusable | {"not used by the split": unused}
     record = {
         "command": shlex.join(["star-run", *overrides]),
         "versions": {"stargeo": stargeo.__version__, "python": platform.python_version()}
@@ -55,11 +54,14 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
         "rows_left_out": {reason: count for reason, count in left_out.items() if count},
         "rows": {role.name.lower(): int(counts[role]) for role in Role if role},
         "test_rows_sha256": _test_rows_checksum(outcome),
+        "predicted": outcome.tally.n_predicted,
+        "predicted_with_gaps_filled": outcome.tally.rows[Verdict.FILLED],
+        "not_predicted": outcome.tally.not_predicted(),
         "features": trial.model.preprocessor.names,
         "notes": data.notes,
     }
     if isinstance(data, TableData):
-        record |= trial.model.preprocessor.repairs(data.features)
+        record |= trial.model.preprocessor.repairs(data.features.iloc[outcome.predicted_rows])
     curves = {
         k: asdict(v) for stage in trial.model.method.stages() for k, v in stage.curves.items()
     }

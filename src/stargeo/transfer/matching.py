@@ -7,6 +7,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from stargeo.data.dataset import Classes, Dataset, SceneData, TableData
+from stargeo.data.extents import extent_of
 from stargeo.data.layout import fold, listed
 from stargeo.data.new_table import read_for_prediction
 from stargeo.data.scene import Scene, numbered_bands
@@ -30,6 +31,8 @@ def matched(data: Dataset, model: FittedModel) -> tuple[Dataset, Schema]:
         classes=classes,
         space=data.space,
         layout=data.layout if isinstance(data, TableData) else None,
+        extent=extent_of(data.coords, data.space),
+        genuine=[*known.genuine, *data.genuine],
     )
     return data, schema
 
@@ -42,7 +45,12 @@ def _with_features(data: Dataset, model: FittedModel) -> Dataset:
         own = data.layout
         dates = sorted({*layout.dates, *(name for name in own.dates if name == own.time)})
         layout = replace(
-            own, features=layout.features, steps=n_steps, categories=layout.categories, dates=dates
+            own,
+            features=layout.features,
+            steps=n_steps,
+            categories=layout.categories,
+            spellings=layout.spellings,
+            dates=dates,
         )
         try:
             features = read_for_prediction(data.frame, layout, data.space).features
@@ -52,7 +60,7 @@ def _with_features(data: Dataset, model: FittedModel) -> Dataset:
 
     order = _band_order(data, model.schema, n_steps)
     if isinstance(data, SceneData):
-        if model.preprocessor.categories:
+        if model.preprocessor.known_text():
             raise StargeoError("the model uses text columns, which a raster cannot hold")
         same = order == list(range(len(data.bands)))
         return data if same else replace(data, scene=_ChosenBands(data.scene, order))

@@ -7,7 +7,8 @@ import numpy as np
 from omegaconf import DictConfig, OmegaConf
 
 from stargeo.config import CONFIG_DIR, Config, checked
-from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.dataset import Dataset, SceneData
+from stargeo.data.subsets import only_rows
 from stargeo.errors import StargeoError, suggest
 
 # The axis, and the direction along it.
@@ -45,12 +46,5 @@ def halves(data: Dataset, half: str) -> tuple[Dataset, Dataset]:
 
 
 def _part(data: Dataset, kept: np.ndarray, half: str) -> Dataset:
-    names = ["target", "coords", "time", "true_mean", "true_region"]
-    names.append("rows" if isinstance(data, TableData) else "pixels")
-    fields: dict[str, Any] = {
-        name: values[kept] for name in names if (values := getattr(data, name)) is not None
-    }
-    if isinstance(data, SceneData):
-        fields["columns"] = {name: values[kept] for name, values in data.columns.items()}
-    left_out = data.left_out | {f"in the {OPPOSITE[half]} half": int((~kept).sum())}
-    return replace(data, name=f"{data.name}, {half} half", left_out=left_out, **fields)
+    part = only_rows(data, kept, f"in the {OPPOSITE[half]} half")
+    return replace(part, name=f"{data.name}, {half} half")

@@ -1,6 +1,7 @@
 """A transfer run: train in A or open a saved run, adapt with a share of B, test on the rest."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,18 @@ import numpy as np
 
 from stargeo import targets
 from stargeo.config import Config
-from stargeo.data.dataset import Dataset
+from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.groups import with_groups
+from stargeo.data.preprocessing import Raw, plain_values
+from stargeo.data.ranges import Ranges
+from stargeo.data.scene_sample import sample_pixels
 from stargeo.data.splits import Role
+from stargeo.data.suspects import refuse_suspect_values
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel
 from stargeo.methods.interface import Method
 from stargeo.saving import load
+from stargeo.screening import Screen, Verdict
 from stargeo.transfer.matching import matched
 from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
 from stargeo.transfer.regions import dataset_config, halves
@@ -25,9 +32,8 @@ from stargeo.trial import (
     fit,
     labelled,
     load_dataset,
-    prepare,
     read_features,
-    split,
+    split_and_prepare,
 )
 
 RATE_DROP = 0.2
@@ -74,14 +80,14 @@ def transfer(
         elif data is None and to and region_a:
             require_distinct(config["dataset"], region_a, section, region_b)
         if region_a and not run:
-            region_a, roles = split(config, region_a)
-            log.say(describe(region_a, roles))
             extras = {"fit_stage": fit_stage} if fit_stage else {}
-            first = prepare(config, region_a, roles, **extras)
+            first = split_and_prepare(config, region_a, **extras)
+            log.say(describe(first.data, first.roles))
             source, inputs = first.model, region_a.files
         else:
             inputs = sorted(Path(str(run)).expanduser().glob("model/*"))
         # B is read before the long fit, so that a mismatch shows at once.
+        region_b = with_groups(copy(region_b))
         roles = _draw(region_b, share, val, seed)
         trial = _prepare_b(config | {"dataset": section}, source, region_b, roles)
         trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))
@@ -124,14 +130,24 @@ def _require_adaptable(target: str) -> None:
 
 
 def _draw(data: Dataset, share: float, val: float, seed: int) -> np.ndarray:
-    """Choose the rows to adapt with. Under one seed, a larger share holds every smaller one."""
-    n_rows = len(data.target)
-    n_used = min(max(round(share * n_rows), share > 0), n_rows - 1)
-    used = np.random.default_rng(seed).permutation(n_rows)[:n_used]
-    roles = np.full(n_rows, Role.TEST, np.uint8)
-    roles[used] = Role.TRAIN
-    roles[used[: int(val * n_used)]] = Role.VAL
-    return roles
+    """Choose the rows to adapt with. Under one seed, a larger share holds every smaller one.
+
+    A polygon or site adapts, validates or tests as a whole, and at least one tests.
+    """
+    groups = np.arange(len(data.target)) if data.groups is None else data.groups
+    sizes = np.bincount(groups)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    if share and len(sizes) == 1 < len(groups):
+        raise StargeoError(
+            f"{data.name} is one polygon or site, which cannot both adapt and test: give more "
+            "labels, or set transfer.share=0"
+        )
+    wanted, totals = round(share * len(groups)), np.cumsum(sizes[order])
+    n_used = min(max((totals - sizes[order] / 2 < wanted).sum(), share > 0), len(sizes) - 1)
+    roles = np.full(len(sizes), Role.TEST, np.uint8)
+    roles[order[:n_used]] = Role.TRAIN
+    roles[order[: int(val * n_used)]] = Role.VAL
+    return roles[groups]
 
 
 def _prepare_b(config: Config, source: FittedModel, data: Dataset, roles: np.ndarray) -> Trial:
@@ -139,16 +155,44 @@ def _prepare_b(config: Config, source: FittedModel, data: Dataset, roles: np.nda
     data, schema = matched(data, source)
     simulated = data.simulated or source.schema.simulated
     name = f"{source.schema.name} to {data.name}"
-    data = replace(data, name=name, simulated=simulated)
+    data = replace(data, name=name, simulated=simulated, notes=dict(data.notes))
     schema = replace(schema, name=name, simulated=simulated)
     if schema.classes:  # Nothing can be learnt from a class that has no output.
         roles[(data.target >= len(schema.classes.names)) & (roles != Role.TEST)] = Role.UNUSED
     model = FittedModel.untrained(schema, source.preprocessor, config, config["device"])
     if "bands" in config["dataset"]:  # star-predict reads Sentinel-2 bands in this order.
         model.recipe["dataset"] = config["dataset"] | {"bands": data.bands}
-    parts = [Role.TRAIN, Role.VAL]
-    train, val = (
-        labelled(model, data, raw, np.flatnonzero(roles == role))
-        for role, raw in zip(parts, read_features(data, roles, parts), strict=True)
-    )
-    return Trial(data, roles, model, train, val)
+    screen = _checked_screen(config, model, data)
+    parts, samples = [Role.TRAIN, Role.VAL], []
+    for role, raw in zip(parts, read_features(data, roles, parts), strict=True):
+        rows, usable = np.flatnonzero(roles == role), screen.sift(raw)[0] <= Verdict.FILLED
+        roles[rows[~usable]] = Role.UNUSED
+        samples.append(labelled(model, data, raw if usable.all() else raw[usable], rows[usable]))
+    return Trial(data, roles, model, samples[0], samples[1], screen)
+
+
+def _checked_screen(config: Config, model: FittedModel, data: Dataset) -> Screen:
+    """Hold B against what A had. If the user vouches for B's values, later data must match them."""
+    screen = Screen.of_run(model, data, config)
+    raw: Raw
+    if isinstance(data, TableData):
+        raw = data.features.iloc[data.rows]
+    else:
+        assert isinstance(data, SceneData)
+        raw = sample_pixels(data.scene)
+    try:
+        screen.check(raw)
+        if len(raw):
+            refuse_suspect_values(data, [raw])
+    except StargeoError as error:
+        raise StargeoError(f"{data.name}: {error}") from None
+    if isinstance(data, TableData) and not (tally := screen.sift(raw)[1]).n_predicted:
+        raise tally.refusal(f"no row of {data.name} can be predicted", "row")
+    if screen.doubts:
+        data.notes = data.notes | {"check the units": "; ".join(screen.doubts)}
+    if (known := model.schema.ranges) and screen.vouched and len(raw):
+        own = Ranges.of(plain_values(raw, data.n_steps))
+        moved = np.isin(screen.names, list(screen.vouched)) & own.varies & screen.ranges.varies
+        ranges = {key: np.where(moved, vars(own)[key], known[key]) for key in known}
+        model.schema = replace(model.schema, ranges=ranges)
+    return screen
