@@ -139,7 +139,7 @@ def test_units_test_rows_and_saving_change_nothing(method, tmp_path):
     trial = fit(frame, *words)
     expected = predicted(trial, frame)
     other = frame.assign(x=frame.x * 1e3, y=frame.y * 1e3 + 4e6, a=frame.a * 1e6, z=frame.z * 1e5)
-    other.loc[trial.roles == Role.TEST, "z"] = 0
+    other.loc[trial.roles == Role.TEST, "z"] = other.z.median()
     np.testing.assert_allclose(predicted(fit(other, *words), other) / 1e5, expected, atol=0.02)
     save_model(trial.model, tmp_path / "model")
     (tmp_path / "metrics.json").write_text("{}")

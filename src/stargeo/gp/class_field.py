@@ -95,8 +95,8 @@ class ClassField:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
-        parts = {"labelled": Labelled(**state["labelled"]), "warp": Warp(**state.get("warp", {}))}
-        return cls(**state | parts)
+        labelled, warp = Labelled(**state["labelled"]), Warp(**state.get("warp", {}))
+        return cls(state["extent"], state["axes"], labelled, state["weights"], warp)
 
     def _tallies(self, rows: Rows) -> np.ndarray:
         return self.labelled.tallies(*_placed(rows, self.warp, self.extent, self.axes))
