@@ -49,7 +49,9 @@ def test_a_map_from_polygons_follows_the_imagery(method, split):
         assert np.mean(predicted(trial, places.assign(a=band)) == truth) > 0.97
 
 
-@pytest.mark.parametrize("method", ["star_h", "star_gp", "boosting", "deep_kriging", "svann", "gwr"])
+@pytest.mark.parametrize(
+    "method", ["star_h", "star_gp", "boosting", "deep_kriging", "svann", "gwr"]
+)
 def test_regions_hold_among_the_labels_and_not_far_beyond(method):
     trial = fit(two_regions(1500, 0), f"method={method}")
     places = pd.DataFrame({"x": [200.0, 800, -2000, 3000], "y": 500.0})
@@ -74,7 +76,7 @@ def test_a_polygon_is_one_piece_of_evidence():
     random, groups = np.random.default_rng(0), np.arange(8).repeat(100)
     points = 100 * random.random((8, 2))[groups] + random.random((800, 2))
     side = np.ones(800, bool)
-    draws = [random.normal(size=8)[groups] + random.normal(0, 0.1, 800) for _ in range(200)]
+    draws = [random.normal(size=8)[groups] + random.normal(0, 0.1, 800) for _ in range(600)]
 
     def false_alarms(groups):
         blocks = blocks_by_side(points, side, groups)

@@ -10,7 +10,7 @@ from stargeo.methods.interface import Method
 
 FIRST_LOOK = 2000  # rows, which are enough for all but the weakest fits
 CHUNK = 16_384
-ROUNDING = 1e-6
+ROUNDING = 1e-9
 
 
 def require_features(method: Method, name: str) -> None:

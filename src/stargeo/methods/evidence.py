@@ -9,6 +9,7 @@ from stargeo.partition.significance import block_test, blocks_by_side
 
 ROWS_PER_GROUP = 3  # From this mean size on, the groups and not the rows limit what is known.
 AMPLE_GROUPS = 100  # validation groups, from which their loss can be trusted to stop a fit
+FEWEST_GROUPS = 10  # Fewer can all favour one fit by luck, or by where they were drawn.
 STOPPING_ALPHA = 0.05
 
 
@@ -31,16 +32,16 @@ def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
     if setup.task != "classification" or train.groups is None or val.groups is None:
         return False
     n_groups = count_groups(train) + count_groups(val)
-    are_whole = not np.isin(val.groups, train.groups).any()
+    are_whole = bool(len(val)) and np.isin(val.groups, train.groups).mean() < 0.5
     are_large = len(train) + len(val) >= ROWS_PER_GROUP * n_groups
-    return are_whole and are_large and count_groups(val) < AMPLE_GROUPS
+    return bool(are_whole and are_large and count_groups(val) < AMPLE_GROUPS)
 
 
 def stops_clearly_better(
     setup: Setup, val: Samples, stopped: np.ndarray, steady: np.ndarray
 ) -> bool:
     """Return whether a fit that was stopped early beats one that ran its course, beyond doubt."""
-    return chance_of(setup, val, gains(setup, val, steady, stopped)) < STOPPING_ALPHA
+    return is_clear(setup, val, gains(setup, val, steady, stopped), STOPPING_ALPHA)
 
 
 def gains(setup: Setup, val: Samples, before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -57,6 +58,11 @@ def gains(setup: Setup, val: Samples, before: np.ndarray, after: np.ndarray) -> 
         return (shares**2).sum(axis=1)
 
     return errors(before).astype(np.float64) - errors(after)
+
+
+def is_clear(setup: Setup, val: Samples, row_gains: np.ndarray, alpha: float) -> bool:
+    """Return whether enough groups show a gain that is significant at level `alpha`."""
+    return count_groups(val) >= FEWEST_GROUPS and chance_of(setup, val, row_gains) < alpha
 
 
 def chance_of(setup: Setup, val: Samples, row_gains: np.ndarray) -> float:

@@ -15,13 +15,12 @@ import pandas as pd
 from stargeo.compiled import in_parallel
 from stargeo.data.samples import Samples
 from stargeo.gp.neighbours import Tree
-from stargeo.methods.evidence import chance_of, count_groups, is_clustered
+from stargeo.methods.evidence import is_clear, is_clustered
 from stargeo.methods.interface import Setup, State
 from stargeo.space import EARTH_RADIUS, Space
 
 WITNESSES = 3  # validation groups that must lie at least as far out as the reach
-# Clustered rows can favour location by luck, so they must be this many groups and pass a test.
-FEWEST_GROUPS, ALPHA = 10, 0.01
+ALPHA = 0.01  # Polygons can favour location by luck, so their gain must pass a test.
 FADE = 1.25, 1.6  # The plain model takes over between these multiples of the reach.
 # Labels are remembered as the cells that hold them: so many to a reach, unless that gives too many.
 CELLS_PER_REACH, MOST_CELLS = 4, 250_000
@@ -56,7 +55,7 @@ class Reach:
         near = distances <= distance * (1 + 1e-6)
         if not tested and (
             weighted[near].sum() <= 0
-            or (is_clustered(val) and not _is_clear(setup, val.take(near), gains[near]))
+            or (is_clustered(val) and not is_clear(setup, val.take(near), gains[near], ALPHA))
         ):
             return cls(0.0)
         # Rows that validate on training sites vouch for those sites, give or take a rounding.
@@ -116,10 +115,6 @@ def _farthest_gain(distances: np.ndarray, gains: np.ndarray, groups: np.ndarray)
     beyond = np.bincount(groups, gains * (step_of > best))
     loses = beyond.sum() < -np.linalg.norm(beyond)
     return float(farthest * min(steps[best], 1) if loses else farthest)
-
-
-def _is_clear(setup: Setup, val: Samples, gains: np.ndarray) -> bool:
-    return count_groups(val) >= FEWEST_GROUPS and chance_of(setup, val, gains) < ALPHA
 
 
 def _spacing(points: np.ndarray) -> float:

@@ -9,8 +9,10 @@ from stargeo.errors import StargeoError
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
 from stargeo.methods.branching.mending import grow_and_mend, retrain
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Prediction, State
 from stargeo.methods.nn_gls import NnGls
+from stargeo.methods.reach import Reach
 from stargeo.methods.star_h import StarH
 from stargeo.partition.tree import Tree
 
@@ -29,10 +31,12 @@ class StarGpValues(TreeSettings, NnGls):
         if not self.neighbours:
             raise StargeoError("star_gp needs method.neighbours above 0: without a GP, use star_h")
         self.tree: Tree | None = None  # With no features there is no mapping to divide.
+        self.reach = Reach(None)  # of the tree
 
     def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
         self._grow(rows)  # NN-GLS has just fitted its mean, which becomes the root.
         if self._has_split:
+            self._limit_reach(rows)
             self.condition(rows)
         else:
             super().finish(train, val, rows)
@@ -61,10 +65,9 @@ class StarGpValues(TreeSettings, NnGls):
             self.effect.fit(rows.target - self.means(rows)[0])
 
     def means(self, samples: Samples) -> tuple[np.ndarray, np.ndarray | None]:
-        if not (self.tree and self._has_split):
+        if not self._has_split:
             return super().means(samples)
-        regions = self.tree.region_at(samples.coords)
-        outputs = self.tree.outputs(samples.features, regions, self.setup.forward)
+        outputs = self.reach.blend(self.setup.space, samples, self._root, self._branches)
         return outputs[:, 0], self.plain(samples)
 
     def predict(self, samples: Samples) -> Prediction:
@@ -74,15 +77,39 @@ class StarGpValues(TreeSettings, NnGls):
         return self._with_regions(super().held_out(val), val)
 
     def summary(self) -> State:
-        return super().summary() | {"n_partitions": len(self.tree.leaves) if self.tree else 1}
+        regions = {"n_partitions": len(self.tree.leaves) if self.tree else 1}
+        return (
+            super().summary() | regions | {"reach": self.reach.distance if self._has_split else 0.0}
+        )
 
     def state(self) -> State:
-        return super().state() | {"tree": self.tree and self.tree.state()}
+        return super().state() | {
+            "tree": self.tree and self.tree.state(),
+            "reach": self.reach.state(),
+        }
 
     def restore(self, state: State) -> None:
         super().restore(state)
+        self.reach = Reach.from_state(state.get("reach"))
         if state["tree"]:
             self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
+
+    def _limit_reach(self, rows: Samples) -> None:
+        n_train, cleared = (
+            len(self.effect.train_rows),
+            replace(rows, target=self._without_field(rows)),
+        )
+        train, val = cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
+        gained = gains(self.setup, val, self._root(val), self._branches(val))
+        self.reach = Reach.validated(self.setup, train, val, gained, tested=True)
+
+    def _root(self, samples: Samples) -> np.ndarray:
+        return self.setup.forward(self.networks[0], samples.features)
+
+    def _branches(self, samples: Samples) -> np.ndarray:
+        assert self.tree
+        regions = self.tree.region_at(samples.coords)
+        return self.tree.outputs(samples.features, regions, self.setup.forward)
 
     def _without_field(self, rows: Samples) -> np.ndarray:
         """Return the mean plus the decorrelated residuals, which are left in the target's scale."""
