@@ -51,11 +51,7 @@ class StarGpValues(TreeSettings, NnGls):
         cells = make_cells(self.setup, self, rows.coords[:n_train])
         self.tree = Tree.of_one(cells, self.networks[0])
         for turn in range(TURNS):
-            # What neighbours can predict is taken off the target. A smooth random field then
-            # gives a split nothing to gain, while a change in the mapping still does.
-            cleared = replace(rows, target=self._without_field(rows))
-            parts = cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
-            evidence = gather_evidence(cells, *parts, self.setup.seed)
+            evidence = gather_evidence(cells, *self._cleared(rows), self.setup.seed)
             grower = Grower(self.setup, self, self.tree, evidence, self.base.epochs_run)
             if turn:
                 retrain(grower)
@@ -77,16 +73,13 @@ class StarGpValues(TreeSettings, NnGls):
         return self._with_regions(super().held_out(val), val)
 
     def summary(self) -> State:
-        regions = {"n_partitions": len(self.tree.leaves) if self.tree else 1}
-        return (
-            super().summary() | regions | {"reach": self.reach.distance if self._has_split else 0.0}
-        )
+        n_regions = len(self.tree.leaves) if self.tree else 1
+        reach = self.reach.distance if self._has_split else 0.0
+        return super().summary() | {"n_partitions": n_regions, "reach": reach}
 
     def state(self) -> State:
-        return super().state() | {
-            "tree": self.tree and self.tree.state(),
-            "reach": self.reach.state(),
-        }
+        own = {"tree": self.tree and self.tree.state(), "reach": self.reach.state()}
+        return super().state() | own
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -94,12 +87,17 @@ class StarGpValues(TreeSettings, NnGls):
         if state["tree"]:
             self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
 
+    def _cleared(self, rows: Samples) -> tuple[Samples, Samples]:
+        """Return the training and validation rows, less what their neighbours can predict.
+
+        A split then gains nothing from a smooth random field, only from a change in the mapping.
+        """
+        cleared = replace(rows, target=self._without_field(rows))
+        n_train = len(self.effect.train_rows)
+        return cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
+
     def _limit_reach(self, rows: Samples) -> None:
-        n_train, cleared = (
-            len(self.effect.train_rows),
-            replace(rows, target=self._without_field(rows)),
-        )
-        train, val = cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
+        train, val = self._cleared(rows)
         gained = gains(self.setup, val, self._root(val), self._branches(val))
         self.reach = Reach.validated(self.setup, train, val, gained, tested=True)
 
