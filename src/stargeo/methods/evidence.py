@@ -1,6 +1,7 @@
 """Comparing two fits on validation rows, of which a whole polygon or site counts once."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from stargeo.data.samples import Samples
@@ -11,6 +12,7 @@ ROWS_PER_GROUP = 3  # From this mean size on, the groups and not the rows limit 
 AMPLE_GROUPS = 100  # validation groups, from which their loss can be trusted to stop a fit
 FEWEST_GROUPS = 10  # Fewer can all favour one fit by luck, or by where they were drawn.
 STOPPING_ALPHA = 0.05
+PURE = 0.9  # share of the rows that have the main class of their group
 
 
 def count_groups(samples: Samples) -> int:
@@ -31,10 +33,11 @@ def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
     """
     if setup.task != "classification" or train.groups is None or val.groups is None:
         return False
-    n_groups = count_groups(train) + count_groups(val)
-    are_whole = bool(len(val)) and np.isin(val.groups, train.groups).mean() < 0.5
-    are_large = len(train) + len(val) >= ROWS_PER_GROUP * n_groups
-    return bool(are_whole and are_large and count_groups(val) < AMPLE_GROUPS)
+    if not 0 < count_groups(val) < AMPLE_GROUPS or np.isin(val.groups, train.groups).mean() > 0.5:
+        return False
+    # A polygon has one class. A site of mixed classes has noise, which only stopping keeps out.
+    sizes = pd.DataFrame({"group": train.groups, "label": train.target}).value_counts()
+    return is_clustered(train) and sizes.groupby("group").max().sum() >= PURE * len(train)
 
 
 def stops_clearly_better(
