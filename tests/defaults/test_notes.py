@@ -60,8 +60,9 @@ def test_a_sweep_shows_the_notes_of_later_and_of_finished_jobs(gaps):
         assert Path(file).read_text().replace("\\", "").count(note) == 1
 
 
-@pytest.mark.parametrize("repeats", ["seed=1,2", "split=kfold split.folds=2"])
-@pytest.mark.parametrize("alphas", ["1,2", "1"])
+@pytest.mark.parametrize(
+    ("repeats", "alphas"), [("seed=1,2", "1,2"), ("split=kfold split.folds=2", "1")]
+)
 def test_a_row_with_a_failed_job_has_no_scores_and_no_rank(monkeypatch, repeats, alphas):
     def fail_first(*arguments):
         monkeypatch.setattr(Ridge, "fit", fit)

@@ -25,10 +25,9 @@ _SHORTER = {
 }
 
 
-def quick(method, task="regression"):
+def quick(method):
     words = f"method={method} model.depth=2 model.width=8 training.epochs=8"
-    words = effective(*words.split(), *_SHORTER.get(method, "").split())
-    return [word for word in words if task == "regression" or word != "method.refits=1"]
+    return effective(*words.split(), *_SHORTER.get(method, "").split())
 
 
 @cache

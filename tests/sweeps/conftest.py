@@ -32,11 +32,13 @@ def table(here):
     """The overrides for a quick regression on sites.csv, which also has a column of classes."""
     random = np.random.default_rng(0)
     x, y, a, b = random.random((4, 400))
-    height = 1000 + np.where(x < 0.5, 4, -4) * a + b + np.sin(6 * y) + random.normal(0, 0.2, 400)
+    height = (
+        1000 + np.where(x < 0.5, 4, -4) * a + 9 * b + np.sin(6 * y) + random.normal(0, 0.2, 400)
+    )
     kind = np.array(["<script>alert(1)</script>", "=1+1", "oak & ash"])[(3 * a).astype(int)]
     columns = {"x": x, "y": y, "a": a, "b": b, "height": height, "kind": kind}
     pd.DataFrame(columns).to_csv(Path("sites.csv"), index=False)
     return [
         *("dataset=table", "dataset.path=sites.csv", "dataset.target=height"),
-        *("dataset.features=[a,b]", "training.epochs=3", "model.width=8", "method=base"),
+        *("dataset.features=[a,b]", "training.epochs=30", "model.width=8", "method=base"),
     ]

@@ -144,7 +144,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(table, no_maps, monkeypat
 
     words = [*table, "method=nn_gls"]
     monkeypatch.setattr(NnGls, "reports", ())
-    for owner, step in ((NnGls, "condition"), (stargeo.runner, "evaluate")):
+    for owner, step in ((NnGls, "finish"), (stargeo.runner, "evaluate")):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(owner, step, interrupt)
             stargeo.run(*words, folder="broken")
