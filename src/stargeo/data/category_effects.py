@@ -1,7 +1,7 @@
 """Coding a column of very many categories by each one's effect on the target.
 
 An indicator for each of 900 categories would take 900 numbers a row. The effect takes one, or one
-for each class. A training row is coded by effects that were found without it, or its group.
+for each class, and a few more hold its slopes. A training row is coded by effects that were found without it, or its group.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 FOLDS = 5
 SWEEPS = 6
 MOST_COLUMNS = 32
+MOST_SLOPES = 8
 
 
 def responses(target: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def responses(target: np.ndarray) -> np.ndarray:
 def category_effects(
     codes: list[np.ndarray], others: np.ndarray, wanted: np.ndarray, groups: np.ndarray | None
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Return each column's (categories, responses) effects, and the rows' held-out codings.
+    """Return each column's (categories, columns) effects, and the rows' held-out codings.
 
     `codes` number each column's categories from 0, with -1 where empty. `others` are the remaining
     features, standardised, whose linear part is taken out so that it adds no noise.
@@ -36,13 +37,14 @@ def category_effects(
     ]
     groups = np.arange(len(wanted)) if groups is None else groups
     fold = (np.random.default_rng(0).permutation(groups.max() + 1) % FOLDS)[groups]
-    held_out = [np.zeros(wanted.shape) for _ in codes]
+    overall = _backfit(members, others, wanted, np.ones(len(wanted), bool))
+    held_out = [np.zeros((len(wanted), effect.shape[1])) for effect in overall]
     for left_out in (fold == index for index in range(FOLDS)):
         if left_out.any() and not left_out.all():
             effects = _backfit(members, others, wanted, ~left_out)
             for coding, member, effect in zip(held_out, members, effects, strict=True):
                 coding[left_out] = member[left_out] @ effect
-    return _backfit(members, others, wanted, np.ones(len(wanted), bool)), held_out
+    return overall, held_out
 
 
 def _backfit(
@@ -60,7 +62,12 @@ def _backfit(
             residual += member @ effect
             effect[:] = _shrunken_means(member, residual)
             residual -= member @ effect
-    return effects
+    if wanted.shape[1] > 1:
+        return effects
+    # A category can also change how the target follows a feature. Numbers come first in `others`.
+    products = residual * others[:, :MOST_SLOPES]
+    slopes = [_shrunken_means(member, products) for member in members]
+    return [np.hstack(pair) for pair in zip(effects, slopes, strict=True)]
 
 
 def _shrunken_means(member: sparse.csr_array, values: np.ndarray) -> np.ndarray:

@@ -75,8 +75,7 @@ class Preprocessor:
         effects, held_out = category_effects(codes, others, responses(target), groups)
         codings, width = np.hstack(held_out), effects[0].shape[1]
         offset, scale = _moments(codings[:, None])
-        labels = ["effect"] if width == 1 else [f"effect {index + 1}" for index in range(width)]
-        added = [f"{name} ({label})" for name in coded for label in labels]
+        added = [f"{name} (effect {index + 1})" for name in coded for index in range(width)]
         fitted = cls(
             _distinct([*added, *plain.names], {}),
             n_steps,
