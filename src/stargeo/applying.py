@@ -11,6 +11,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from stargeo.data.crs import same_crs, space_of
+from stargeo.data.file_lists import training_files
 from stargeo.data.layout import TableLayout, listed
 from stargeo.data.new_table import PredictionTable, read_for_prediction
 from stargeo.data.passes import each_window
@@ -212,7 +213,8 @@ def _open_scene(
         _check_depth(model, RasterScene(paths, steps=1), paths)
         scene = RasterScene(paths, n_steps, None if schema.layout else source.get("nodata"))
     if isinstance(scene, RasterScene):
-        scene.select(schema.bands, schema.layout.features if schema.layout else None)
+        columns = schema.layout.features if schema.layout else None
+        scene.select(schema.bands, columns, training_files(source))
         scene.nodata += nodata
     elif nodata:
         raise StargeoError("nodata is for tables and plain rasters: leave it out for this input")

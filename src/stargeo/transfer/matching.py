@@ -8,8 +8,10 @@ from rasterio.windows import Window
 
 from stargeo.data.dataset import Classes, Dataset, SceneData, TableData
 from stargeo.data.extents import extent_of
+from stargeo.data.file_lists import training_files
 from stargeo.data.layout import fold, listed
 from stargeo.data.new_table import read_for_prediction
+from stargeo.data.raster_files import RasterScene
 from stargeo.data.scene import Scene, numbered_bands
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
@@ -58,6 +60,10 @@ def _with_features(data: Dataset, model: FittedModel) -> Dataset:
             raise StargeoError(f"{data.name}: {error}") from None
         return replace(data, features=features, layout=layout)
 
+    if isinstance(data, SceneData) and isinstance(scene := data.scene, RasterScene) and not layout:
+        bands, files = model.schema.bands, training_files(model.recipe["dataset"])
+        if len(scene.paths) > 1 and (data.n_steps, len(data.bands)) == (n_steps, len(bands)):
+            data = replace(data, scene=scene.selected(bands, files))
     order = _band_order(data, model.schema, n_steps)
     if isinstance(data, SceneData):
         if model.preprocessor.known_text():
