@@ -1,7 +1,8 @@
 """Coding a column of very many categories by each one's effect on the target.
 
 An indicator for each of 900 categories would take 900 numbers a row. The effect takes one, or one
-for each class, and a few more hold its slopes. A training row is coded by effects that were found without it, or its group.
+for each class, and a few more hold its slopes. A training row is coded by effects that were found
+without it, or its group.
 """
 
 import numpy as np
