@@ -14,9 +14,13 @@ defaults:
 
 seed: 0  # of the initial weights and the order of batches; the split and the simulators have their own
 device: auto  # auto takes a GPU, if there is one, for your own model or a width over 128
+fill_gaps: false  # true also trains on and predicts rows and pixels that lack what the others have
+extrapolate: false  # features to use although they lie far from training's, or true for all
 overwrite: false  # whether to replace a finished run in the same folder
 
 _allowed_:
   seed: int [0, 1e9]
   device: one of auto cpu cuda
+  fill_gaps: bool
+  extrapolate: bool or str or list
   overwrite: bool

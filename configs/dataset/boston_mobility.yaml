@@ -7,6 +7,8 @@ path: null  # null looks for grid.* in root
 columns: null  # its names where they differ from ours, as in {visits:n_visits}
 coords: null  # its [x,y] columns; null takes lon and lat, x and y, or col and row
 crs: null  # of those columns; null is EPSG:4326 for lon and lat, else a plane
+nodata: null  # a value, or a list of values, that marks an empty cell
+genuine: null  # values or columns that are real, though they look like gaps or copies of the target
 
 # Or its sources: files or folders in root, with * as wildcard.
 patterns: "*patterns*"  # SafeGraph's or Advan's weekly patterns
@@ -26,6 +28,8 @@ _allowed_:
   columns: dict or null
   coords: list or null
   crs: str or null
+  nodata: any
+  genuine: any
   patterns: path
   places: path
   census: path

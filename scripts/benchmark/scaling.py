@@ -50,7 +50,8 @@ def raster(rows: int, folder: Path) -> list[str]:
     bands = random.normal(2000 + 200.0 * labels, 300, (10, *labels.shape)).astype(np.int16)
     image = write_raster(folder / "image.tif", bands, 20)
     truth = write_raster(folder / "labels.tif", labels, 20)
-    return ["dataset=raster", f"dataset.features={image}", f"dataset.labels={truth}"]
+    files = f"dataset.features={image}", f"dataset.labels={truth}"
+    return ["dataset=raster", *files, "dataset.task=classification"]
 
 
 def sentinel2_cdl(rows: int, folder: Path) -> list[str]:

@@ -143,8 +143,8 @@ def execute(
         write_json(record, scratch / "run.json")
     if stages is None:
         shutil.rmtree(store.folder, ignore_errors=True)
-    for note in notes:  # Most were said with the description of the data.
-        if not any(note in text for text in said):
+    for note in notes:  # Most are in the description of the data, or under the table.
+        if not any(note in text for text in [*said, table]):
             log.say(f"  {note}")
     log.say(f"\n{table}\nThe files are in {folder}")
     return Run(folder, metrics, table, notes, outcome)

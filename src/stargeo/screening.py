@@ -115,7 +115,7 @@ class Screen:
     @classmethod
     def of_run(cls, model: FittedModel, data: Dataset, config: Config) -> "Screen":
         """Return the screen for a run's own data, under the run's keys."""
-        keys = config.get("fill_gaps", False), config.get("extrapolate", False)
+        keys = config["fill_gaps"], config["extrapolate"]
         screen = cls(model, isinstance(data, SceneData), *keys, nodata_key="dataset.nodata")
         if "transfer" not in config:  # The user has vouched for these very columns.
             screen.judged &= ~np.isin(list(map(fold, screen.names)), list(map(fold, data.genuine)))

@@ -17,7 +17,7 @@ from stargeo.data.extents import extent_of
 from stargeo.data.groups import with_groups
 from stargeo.data.layout import listed
 from stargeo.data.lost_rows import LOST, loss_note, without_rare_gaps
-from stargeo.data.passes import read_pixels
+from stargeo.data.passes import holding_data, read_pixels
 from stargeo.data.preprocessing import Preprocessor, Raw, has_data, plain_values
 from stargeo.data.ranges import Ranges
 from stargeo.data.samples import Samples
@@ -28,7 +28,9 @@ from stargeo.data.suspects import screened
 from stargeo.errors import StargeoError
 from stargeo.fitted import FittedModel, Schema
 from stargeo.methods.checks import require_features, require_learnt
-from stargeo.screening import Screen, Verdict
+from stargeo.screening import REASONS, Screen, Verdict
+
+MANY_POLYGONS = 5000  # Among more, a few that hold no data decide nothing.
 
 
 @dataclass
@@ -94,6 +96,7 @@ def split(config: Config, data: Dataset) -> tuple[Dataset, np.ndarray]:
 
 def split_and_prepare(config: Config, data: Dataset, **extras: Any) -> Trial:
     """Split the data, and build a model for it that is yet to fit."""
+    data = _on_the_imagery(with_groups(copy(data)))
     trial = prepare(config, *split(config, data), **extras)
     if not isinstance(data, SceneData) or trial.data.groups is None or LOST not in trial.data.notes:
         return trial
@@ -109,6 +112,14 @@ def split_and_prepare(config: Config, data: Dataset, **extras: Any) -> Trial:
     return prepare(config, *split(config, rest), **extras)
 
 
+def _on_the_imagery(data: Dataset) -> Dataset:
+    """Leave out empty pixels before the split, lest a class's test or training polygon be one."""
+    if not isinstance(data, SceneData) or data.groups is None or data.groups.max() > MANY_POLYGONS:
+        return data
+    seen = holding_data(data.scene, data.pixels)
+    return only_rows(data, seen, REASONS[Verdict.EMPTY]) if 0 < seen.sum() < len(seen) else data
+
+
 def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
     """Read the training and validation rows, and build a model for them that is yet to fit."""
     kind: Any = targets.locate(config["method"]["_target_"])
@@ -122,7 +133,7 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
     if had_rows and not len(raw_train):
         raise StargeoError(f"no training pixel of {data.name} holds data: check its nodata value")
     raw_train, raw_val = screened(data, [raw_train, raw_val], _fitted_rows(data, roles))
-    fill_gaps = config.get("fill_gaps", False)
+    fill_gaps = config["fill_gaps"]
     (raw_train, raw_val), shares = without_rare_gaps(data, roles, [raw_train, raw_val], fill_gaps)
     train, val = _fitted_rows(data, roles)
     ranges = Ranges.of(*(plain_values(raw, data.n_steps) for raw in (raw_train, raw_val)))

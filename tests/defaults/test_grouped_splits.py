@@ -157,5 +157,5 @@ def test_a_polygon_off_the_imagery_takes_no_role_from_its_class(tmp_path):
     write_raster(tmp_path / "image.tif", bands)
     for seed in range(4):
         trial = load_and_fit(stargeo.compose(*words, "method=base", f"split.seed={seed}"), Log())
-        roles = trial.roles[trial.data.target == 1]
+        roles = trial.roles[(trial.data.target == 1) & (trial.data.pixels >= PITCH * 32)]
         assert [(roles == role).sum() for role in (Role.TRAIN, Role.TEST)] == [SIDE**2] * 2

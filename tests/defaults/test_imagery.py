@@ -231,6 +231,29 @@ def test_files_are_matched_by_name(trained_on, given, steps, order, numbered):
         assert first_pixel(scene) == order
 
 
+@pytest.mark.parametrize(
+    ("trained_on", "given", "steps"),
+    [("a_clay dem_2020", "dem_2021 a_clay", 1), ("wet dry", "dry wet", 2)],
+)
+def test_prediction_and_transfer_match_the_runs_files(trained_on, given, steps):
+    first, second = BANDS[:2] / 100
+    truth = first - 2 * second
+    write_raster(Path("a.tif"), truth)
+    write_raster(Path("b.tif"), truth + 1e-3)
+
+    def words(paths, labels):
+        keys = f"features=[{','.join(map(str, paths))}]", f"labels={labels}", f"steps={steps}"
+        return ["dataset=raster", *(f"dataset.{key}" for key in keys), "method=base"]
+
+    run = stargeo.run(*words(files(trained_on, [first, second]), "a.tif"), folder="run").folder
+    swapped = files(given, [second, first])
+    stargeo.predict(run, swapped, "map.tif")
+    carry = ["transfer=region", f"transfer.run={run}", "transfer.share=0"]
+    stargeo.run(*words(swapped, "b.tif"), *carry, folder="carried")
+    for path in ("map.tif", "carried/predictions.tif"):
+        assert np.corrcoef(read_raster(path).ravel(), truth.ravel())[0, 1] > 0.95
+
+
 def test_files_of_several_bands_are_matched_and_the_first_gives_the_grid():
     optical = files("optical", [np.stack([BANDS[0], BANDS[0] + 1])])
     radar = files("radar", [BANDS[0, ::2, ::2] + 2], transform=UTM["transform"] @ Affine.scale(2))

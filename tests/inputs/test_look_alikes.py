@@ -135,4 +135,3 @@ def test_gaps_among_the_named_classes_of_points_are_no_classes(tmp_path):
     data = raster.load(*files, "classification", None, None, None, -9999.0, None)
     assert data.classes.names == ["Corn", "corn", "rice"]
     assert data.pixels.tolist() == [0, 2, 4]
-    assert "'Corn', 'corn' count apart" in data.notes["spelling in 'crop'"]

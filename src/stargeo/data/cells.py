@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stargeo.data.layout import TableLayout, fold, listed
+from stargeo.data.layout import TableLayout, fold
 from stargeo.data.nodata import HUGE
 from stargeo.errors import StargeoError
 
@@ -229,16 +229,6 @@ def plain_spelling(names: pd.Series) -> pd.Series:
     """Return categories without what typing and exports change: case, a last dot, leading zeros."""
     plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
     return plain.str.replace(r"^0+(\d+)$", r"\1", regex=True)
-
-
-def note_lookalikes(names: Sequence[str], column: str, notes: dict[str, str]) -> None:
-    """Point out categories that may be one. They are not merged: `Aa` and `AA` can be two soils."""
-    text = pd.Series(names, dtype="str")
-    plain = text.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if alike := sorted(text[plain.duplicated(keep=False)]):
-        notes[f"spelling in '{column}'"] = (
-            f"{listed(alike)} count apart; spell alike any that are one"
-        )
 
 
 def _is_boolean(values: pd.Series) -> bool:

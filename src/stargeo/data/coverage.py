@@ -4,14 +4,15 @@ import numpy as np
 
 from stargeo.data.dataset import Dataset
 from stargeo.data.layout import listed
-from stargeo.data.roles import Role, absent_classes
+from stargeo.data.roles import Role
 
 
 def missing_classes(data: Dataset, roles: np.ndarray, role: Role) -> list[str]:
     """Return the classes that have no row in the role."""
     if not data.classes:
         return []
-    return [data.classes.names[index] for index in absent_classes(data.target, roles == role)]
+    counts = np.bincount(data.target[roles == role], minlength=len(data.classes.names))
+    return [data.classes.names[index] for index in np.flatnonzero(counts == 0)]
 
 
 def score_limits(data: Dataset, roles: np.ndarray) -> dict[str, str]:
@@ -19,7 +20,7 @@ def score_limits(data: Dataset, roles: np.ndarray) -> dict[str, str]:
     role, verb = (Role.TEST, "tested") if (roles == Role.TEST).any() else (Role.VAL, "validated")
     limits = {}
     if untested := missing_classes(data, roles, role):
-        limits[f"not {verb}"] = f"{listed(untested, 20)}, of which no row could be held out"
+        limits[f"not {verb}"] = f"{listed(untested, 20)}, of which no row is held out"
     if (roles == Role.TRAIN).any() and (untrained := missing_classes(data, roles, Role.TRAIN)):
         limits["not trained"] = f"{listed(untrained, 20)}, of which no row is in training"
     if data.groups is not None and not data.simulated and not _is_later(data, roles, role):

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from stargeo.compiled import n_threads
+from stargeo.data.preprocessing import has_data
 from stargeo.data.scene import PixelGrid, Scene
 
 Result = TypeVar("Result")
@@ -65,3 +66,16 @@ def read_pixels(scene: Scene, pixel_sets: list[np.ndarray]) -> list[np.ndarray]:
 
     deque(each_window(scene, gather, "reading"), maxlen=0)
     return values
+
+
+def holding_data(scene: Scene, pixels: np.ndarray) -> np.ndarray:
+    """Return which of the ascending pixels hold any observation, without keeping their values."""
+    seen = np.zeros(len(pixels), bool)
+
+    def look(window: Window) -> None:
+        found, within = find_in_window(scene.grid, window, pixels)
+        if len(found):
+            seen[found] = has_data(scene.read(window)[within])
+
+    deque(each_window(scene, look, "reading"), maxlen=0)
+    return seen

@@ -105,7 +105,7 @@ def from_frame(
         if target in candidates:
             raise StargeoError(f"the target '{target}' is in dataset.features: take it out")
         if unused := [column for column in candidates if column in barred]:
-            notes["not features"] = f"{listed(unused)}, being excluded or used by the split"
+            notes["not features"] = Fact(f"{listed(unused)}, excluded or used by the split")
     categorical = matching(_as_list(categorical), frame, "dataset.categorical")
     # A wildcard may catch an ID or a copy of the target as easily as the default does.
     asked_for = [c for name in _as_list(features) for c in columns_named(str(name), frame)]

@@ -14,7 +14,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from stargeo.data.cells import NO_VALUE, note_lookalikes
+from stargeo.data.cells import NO_VALUE
 from stargeo.data.dataset import MOST_CLASSES, Classes, SceneData
 from stargeo.data.label_doubts import refuse_gap_classes, task_of_column
 from stargeo.data.labels import Labels, label_scene
@@ -92,8 +92,6 @@ def label_by_shapes(
         scene, labels, name=str(path), task=task, classes=classes, target_name=column,
         left_out=left_out,
     )  # fmt: skip
-    if classes:
-        note_lookalikes(classes.names, column, data.notes)
     shape_of_row = np.repeat(rows[parts], burnt.lengths)
     data.groups = np.repeat(np.unique(parts, return_inverse=True)[1], burnt.lengths)
     data.columns = {str(name): attributes[name].to_numpy()[shape_of_row] for name in attributes}

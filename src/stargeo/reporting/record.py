@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import shlex
+from collections import Counter
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 import stargeo
 from stargeo.config import Config
+from stargeo.data.coverage import score_limits
 from stargeo.data.dataset import TableData
 from stargeo.data.splits import Role
 from stargeo.fingerprints import LIBRARIES, file_digest
@@ -41,7 +43,11 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
     trial, data = outcome.trial, outcome.trial.data
     counts = np.bincount(trial.roles, minlength=len(Role))
     unused = int(counts[Role.UNUSED]) - sum(outcome.unusable.values())
-    left_out = data.left_out | outcome.unusable | {"not used by the split": unused}
+    left_out = Counter(data.left_out) + Counter(outcome.unusable)
+    left_out["not used by the split"] = unused
+    limits = {} if data.simulated else score_limits(data, trial.roles)
+    if "fold" in config["split"]:  # Another fold tests what this one does not.
+        limits.pop("not tested", None)
     record = {
         "command": shlex.join(["star-run", *overrides]),
         "versions": {"stargeo": stargeo.__version__, "python": platform.python_version()}
@@ -58,7 +64,7 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
         "predicted_with_gaps_filled": outcome.tally.rows[Verdict.FILLED],
         "not_predicted": outcome.tally.not_predicted(),
         "features": trial.model.preprocessor.names,
-        "notes": data.notes,
+        "notes": data.notes | limits,
     }
     if isinstance(data, TableData):
         record |= trial.model.preprocessor.repairs(data.features.iloc[outcome.predicted_rows])

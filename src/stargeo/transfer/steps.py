@@ -17,7 +17,7 @@ from stargeo.data.ranges import Ranges
 from stargeo.data.scene_sample import sample_pixels
 from stargeo.data.splits import Role
 from stargeo.data.suspects import refuse_suspect_values
-from stargeo.errors import StargeoError
+from stargeo.errors import Fact, StargeoError
 from stargeo.fitted import FittedModel
 from stargeo.methods.interface import Method
 from stargeo.saving import load
@@ -96,6 +96,9 @@ def transfer(
                 "test rows at places that trained": f"{shared:,}"
             }
         log.say(describe(trial.data, trial.roles))
+        if not run:  # The run's files are B's, so they must carry what was doubtful in A.
+            notes = first.data.notes.items()
+            trial.data.notes |= {f"{k} (region A)": v for k, v in notes if not isinstance(v, Fact)}
     with log.timing("fit"):
         if not run:
             fit(first)
