@@ -75,15 +75,17 @@ class Blend:
         with_gls, with_plain = (means + kriged.values).T
         total = covariance.sill + covariance.nugget
         explained = np.clip((total - variance) / (covariance.sill or 1), 0, 1)
-        in_gls = Trust.fit(target - with_plain, with_gls - with_plain, variance, blocks, explained)
+        in_gls = Trust.fit(
+            target - with_plain, with_gls - with_plain, variance, blocks, explained, freedom
+        )
         # Beyond the checked rows kriging fades, so there the two means compete unaided.
         unaided = blend_weight(errors, means[:, 0] - means[:, 1], blocks, prior=0.0)
         in_gls = in_gls.ending_at(min(total, 4 * in_gls.variances[-1] or total), unaided)
 
         change = _change(in_gls, means, kriged)
-        in_kriging = Trust.fit(errors, change, variance, blocks, np.ones(len(errors)))
+        in_kriging = Trust.fit(errors, change, variance, blocks, np.ones(len(errors)), freedom)
         if freedom:  # Whole sites were held out, which says nothing of a site's own rows.
-            in_kriging = in_kriging.starting_at(covariance.nugget, 1.0)
+            in_kriging = in_kriging.full_at_a_site(covariance.nugget, variance.min())
         value = means[:, 1] + in_kriging.at(variance) * change
         z = (target - value) / _model_sd(kriged, doubt)
         widening = Widening.fit(z, _signs(value, means, kriged), blocks, freedom)

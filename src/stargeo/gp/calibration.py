@@ -46,11 +46,12 @@ class Trust:
         variance: np.ndarray,
         blocks: np.ndarray,
         prior: np.ndarray,
+        freedom: int | None,
     ) -> Self:
         """Find the `blend_weight` of the near rows, the far rows and those between."""
         if not len(errors):
             return cls(np.zeros(1), np.ones(1))
-        n_knots = np.clip(len(errors) // ROWS_PER_KNOT, 1, MOST_KNOTS)
+        n_knots = np.clip((freedom or len(errors)) // ROWS_PER_KNOT, 1, MOST_KNOTS)
         groups = np.array_split(np.argsort(variance, kind="stable"), n_knots)
         weights = [blend_weight(errors[g], change[g], blocks[g], prior[g].mean()) for g in groups]
         return cls(np.array([np.median(variance[g]) for g in groups]), np.array(weights))
@@ -61,11 +62,10 @@ class Trust:
             return self
         return type(self)(np.append(self.variances, variance), np.append(self.weights, weight))
 
-    def starting_at(self, variance: float, weight: float) -> Self:
-        """Add a knot nearer than the validation rows, unless they come about as near."""
-        if 1.05 * variance > self.variances[0]:
-            return self
-        return type(self)(np.append(variance, self.variances), np.append(weight, self.weights))
+    def full_at_a_site(self, nugget: float, nearest: float) -> Self:
+        """Rise to 1 at a site, from the `nearest` rows that were checked."""
+        variances = np.append(np.minimum([nugget, nearest], self.variances[0]), self.variances)
+        return type(self)(variances, np.append([1.0, self.weights[0]], self.weights))
 
     def at(self, variance: np.ndarray) -> np.ndarray:
         """Interpolate between the knots."""
@@ -96,7 +96,7 @@ class Widening:
         low, high = np.quantile(signs, [0.005, 0.995], axis=0)
         signs, sizes, slopes = np.clip(signs, low, high), np.abs(z), none
         centre = signs.mean(axis=0)
-        if n >= ROWS_PER_KNOT:
+        if (freedom or n) >= ROWS_PER_KNOT:
             spread = np.where(high - low > 1e-6, signs.std(axis=0), np.inf)
             slopes, sizes = _cross_validated_slopes(sizes, (signs - centre) / spread, blocks)
             slopes /= spread
@@ -162,4 +162,4 @@ def _shrink(
     """Return a regression's posterior mean, given its uncertainty from block to block."""
     influence = np.linalg.pinv(design, rcond=1e-6) * misfit
     by_block = np.array([np.bincount(blocks, row) for row in influence])
-    return np.linalg.solve(np.eye(len(estimate)) + by_block @ by_block.T / PRIOR_SD**2, estimate)
+    return np.linalg.lstsq(np.eye(len(estimate)) + by_block @ by_block.T / PRIOR_SD**2, estimate)[0]

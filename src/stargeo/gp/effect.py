@@ -20,7 +20,7 @@ from stargeo.gp.blend import Estimate
 from stargeo.gp.calibration import shortfall
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
-from stargeo.gp.folds import count_groups
+from stargeo.gp.folds import count_groups, sites_of
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.predictor import Predictor, Rows
 from stargeo.gp.priors import Prior
@@ -31,6 +31,7 @@ ROWS_FOR_SLOPES = 50  # a linear trend through fewer rows, or groups, is mostly 
 # Correlated rows tell less than independent ones, and the form and the weights are fitted too.
 FREEDOM_PER_ROW = 2 / 3
 LEAST_FREEDOM = 4
+MANY_ROWS = 1000  # With more, slopes that are not needed do no harm.
 STRAY = 3.0  # widths of the middle 90% of the sites: one this far beyond them has no say in a trend
 
 
@@ -41,7 +42,7 @@ class EffectSettings:
     neighbours: int
     kriging_neighbours: int | None  # None chooses on the validation rows
     family: Family
-    linear_trend: bool | None  # None has one if there are enough rows
+    linear_trend: bool | None  # None has one unless the rows are too few to show it
 
 
 @dataclass(frozen=True)
@@ -78,29 +79,40 @@ class SpatialEffect:
     def __init__(self, space: Space, settings: EffectSettings) -> None:
         self.space, self.settings = space, settings
 
-    def locate(self, coords: np.ndarray, n_train: int, groups: np.ndarray | None = None) -> None:
-        """Build the graph. Validation rows follow the training rows, in the ordering too."""
+    def locate(
+        self,
+        coords: np.ndarray,
+        n_train: int,
+        groups: np.ndarray | None = None,
+        target: np.ndarray | None = None,
+    ) -> None:
+        """Build the graph. Validation rows follow the training rows, in the ordering too.
+
+        Given the `target`, the rows of a group that share one value become one site.
+        """
         local = self._local(coords[:n_train])
         self.frame = Frame(local.mean(axis=0), float(np.ptp(local, axis=0).max()) or 1.0)
         self._n_train, self._groups = n_train, groups
-        n_groups = count_groups(n_train, None if groups is None else groups[:n_train])
-        linear = self.settings.linear_trend
-        self._is_linear = n_groups >= ROWS_FOR_SLOPES if linear is None else linear
-        self._nngp = Nngp.build(self.points(coords), self.settings.neighbours, n_train)
+        self._n_groups = count_groups(n_train, None if groups is None else groups[:n_train])
+        points = self.points(coords)
+        if groups is not None and target is not None:
+            points = points[sites_of(points, target, groups)]
+        self._nngp = Nngp.build(points, self.settings.neighbours, n_train)
         is_train = self._nngp.rows < n_train
-        self._fitting = self._nngp.only(is_train).thinned(ROWS_TO_FIT)
+        self._training = self._nngp.only(is_train).thinned(ROWS_TO_FIT)
         # In these, consecutive rows are close, and so share most of their neighbours.
         self.train_rows, self.val_rows = self._nngp.rows[is_train], self._nngp.rows[~is_train]
 
     def fit(self, residuals: np.ndarray, keep_form: bool = False) -> None:
         """Fit trend and covariance to the located rows' residuals. Only training rows count."""
-        nngp = self._fitting
+        nngp = self._fitting = self._training.without_copies(residuals)
+        linear = self.settings.linear_trend
         if not keep_form:
-            self.covariance = Covariance((), 1.0)
-            if nngp.neighbours.size:
-                self._fit_trend(nngp, residuals)
-                level = residuals - self.located_trend()
-                self.covariance = choose(nngp, level, self.settings.family)
+            self._is_linear = self._n_groups >= ROWS_FOR_SLOPES if linear is None else linear
+            self._choose_form(residuals)
+            if linear is None and self._is_linear and not self._slopes_show(residuals):
+                self._is_linear = False
+                self._choose_form(residuals)
         self._fit_trend(nngp, residuals)
         if len(self.covariance.terms) > 1:
             # Among all rows the shortest contrasts outvote the rest, and bend the long-range
@@ -161,7 +173,7 @@ class SpatialEffect:
         """Get ready to predict, given means that did not see each row's fold."""
         rows = self._rows(target, mean, plain)
         n_fitted = len(self.covariance.parameters()) + len(self.trend.coefficients)
-        n_spare = count_groups(len(target), self._groups) - n_fitted
+        n_spare = self._n_groups - n_fitted
         freedom = max(round(FREEDOM_PER_ROW * n_spare), LEAST_FREEDOM)
         self.predictor = Predictor.cross_validated(
             self.covariance, self._count, rows, folds, self._doubt(), freedom
@@ -226,6 +238,21 @@ class SpatialEffect:
     @property
     def _count(self) -> int | None:
         return self.settings.kriging_neighbours if self.covariance.terms else 0
+
+    def _choose_form(self, residuals: np.ndarray) -> None:
+        self.covariance = Covariance((), 1.0)
+        if self._fitting.neighbours.size:
+            self._fit_trend(self._fitting, residuals)
+            level = residuals - self.located_trend()
+            self.covariance = choose(self._fitting, level, self.settings.family)
+
+    def _slopes_show(self, residuals: np.ndarray) -> bool:
+        """Say whether a linear trend is worth its two slopes, by the BIC."""
+        if self._n_groups > MANY_ROWS:
+            return True
+        found, variances = self._fitting.regress(self.covariance, self._trend_design(), residuals)
+        gain = found[1:] @ np.linalg.pinv(variances[1:, 1:]) @ found[1:]
+        return bool(gain > 2 * np.log(self._n_groups))
 
     def _fit_trend(self, nngp: Nngp, residuals: np.ndarray) -> None:
         design = self._trend_design()

@@ -18,6 +18,7 @@ RANGES = (1e-8, 3.0)  # a range far beyond the data's extent cannot be told from
 LEAST_SHARE = 1e-8  # of the total variance, for any part: it keeps the matrices invertible
 MOST_STRETCH = 3.0
 MOST_TERMS = 3
+CLEAR_GAIN = 3.0  # standard errors
 ROWS_TO_CHOOSE = 20_000
 
 
@@ -76,7 +77,9 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
             terms = list(best.covariance.terms)
             if not terms[index].stretch:
                 terms[index] = replace(terms[index], stretch=(0.0, 0.0))
-                best = best_of([replace(best.covariance, terms=tuple(terms))], best)
+                stretched = best_of([replace(best.covariance, terms=tuple(terms))], best)
+                if stretched is not best and _gains_clearly(nngp, values, stretched, best):
+                    best = stretched
         return best
 
     reach = _starting_range(nngp)
@@ -93,6 +96,15 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
             break
         best = with_anisotropy(best)
     return best.covariance
+
+
+def _gains_clearly(nngp: Nngp, values: np.ndarray, new: Score, old: Score) -> bool:
+    """Say whether the gain in likelihood is spread over many rows, as in Vuong's test.
+
+    In skewed data, two high values that happen to lie in a line can buy a direction for the map.
+    """
+    gains = nngp.log_factors(new.covariance, values) - nngp.log_factors(old.covariance, values)
+    return bool(gains.mean() > CLEAR_GAIN * gains.std() / math.sqrt(len(gains)))
 
 
 def _starting_range(nngp: Nngp) -> float:

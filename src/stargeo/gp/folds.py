@@ -5,6 +5,7 @@ import numpy as np
 from stargeo.gp.neighbours import Tree
 
 BLOCKS = 32
+WIDEST_GROUP = 5  # times the usual distance between groups
 
 
 def equal_blocks(points: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
@@ -27,13 +28,35 @@ def count_groups(n_rows: int, groups: np.ndarray | None) -> int:
 def lie_apart(train: np.ndarray, val: np.ndarray) -> bool:
     """Say whether validation points lie much farther from training sites than these from others."""
     sites = np.unique(train, axis=0)
-    tree = Tree.unordered(sites)
+    return _gaps(sites, val, 1) > _gaps(sites, sites, 4)
 
-    def gap(points: np.ndarray, rank: int) -> float:
-        nearest = sites[tree.nearest(points, rank)[:, -1]]
-        return float(np.median(np.linalg.norm(points - nearest, axis=1)))
 
-    return gap(val, 1) > gap(sites, 4)
+def sites_of(points: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the row at whose place each row's value was measured.
+
+    A polygon's pixels all copy one value. Taken as measurements, they would show a field that is
+    perfectly smooth, so they all move to the central pixel.
+    """
+    rows = np.arange(len(points))
+    # Polygons that touch can be one group, so each of a group's values has a centre.
+    _, first, members = np.unique(groups + 1j * target, return_index=True, return_inverse=True)
+    if len(first) > 2 * count_groups(len(rows), groups):
+        return rows  # The values vary within groups, and are equal only by chance.
+    centres = np.column_stack([np.bincount(members, axis) for axis in points.T])
+    centres /= np.bincount(members)[:, None]
+    offsets = np.linalg.norm(points - centres[members], axis=1)
+    order = np.lexsort([offsets, members])
+    central = order[np.searchsorted(members[order], np.arange(len(first)))]
+    # Copies of a row can lie anywhere, and have no centre.
+    spacing = _gaps(centres, centres, min(2, len(centres)))
+    stays = offsets > WIDEST_GROUP * spacing
+    return np.where(np.bincount(members, stays)[members] > 0, rows, central[members])
+
+
+def _gaps(sites: np.ndarray, points: np.ndarray, rank: int) -> float:
+    """Return the median distance from a point to its site of this rank, where 1 is the nearest."""
+    nearest = sites[Tree.unordered(sites).nearest(points, rank)[:, -1]]
+    return float(np.median(np.linalg.norm(points - nearest, axis=1)))
 
 
 def _places(points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, int]:

@@ -8,6 +8,7 @@ from stargeo.compiled import in_parallel
 from stargeo.gp.conditionals import Observed, condition
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.neighbours import Tree
+from stargeo.gp.nngp import COPY_GAP
 
 CHUNK = 512
 COUNTS = (40, 80, 160)
@@ -50,6 +51,11 @@ class Sites:
         starts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
         counts = np.diff(starts, append=len(points)).astype(np.float64)
         means = np.add.reduceat(values[order], starts, dtype=np.float64) / counts[:, None]
+        first = values[order, 0]
+        # Copies of one value are one measurement.
+        counts[
+            np.maximum.reduceat(first, starts) - np.minimum.reduceat(first, starts) < COPY_GAP
+        ] = 1
         return cls(points[starts], means, counts)
 
     def krige(self, covariance: Covariance, points: np.ndarray, count: int) -> Kriged:

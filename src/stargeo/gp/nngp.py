@@ -15,6 +15,8 @@ from stargeo.gp.neighbours import Tree
 
 CHUNK = 1536  # rows per task; fixed, so that sums do not depend on the number of threads
 LEAST_VARIANCE = 1e-12  # of standardised values, should the mean explain them exactly
+COPY_GAP = 1e-4  # between standardised values that are the same but for rounding
+MOSTLY = 0.9
 MOST_LINKS = 500_000_000  # rows times neighbours; a link takes about 20 bytes
 
 
@@ -57,6 +59,18 @@ class Nngp:
         """Return the product over the rows where `keep` is true."""
         return replace(self, rows=self.rows[keep], neighbours=self.neighbours[keep])
 
+    def without_copies(self, values: np.ndarray) -> Self:
+        """Leave out the rows that repeat a site, if nearly all of them repeat its value too.
+
+        They are then no second measurement, and would show a nugget of zero beyond all doubt.
+        """
+        if not self.neighbours.size:
+            return self
+        nearest = self.neighbours[:, 0]
+        repeats = (nearest >= 0) & (self.points[self.rows] == self.points[nearest]).all(axis=1)
+        copies = repeats & np.isclose(values[self.rows], values[nearest], rtol=0, atol=COPY_GAP)
+        return self.only(~copies) if copies.sum() > MOSTLY * repeats.sum() else self
+
     def thinned(self, most: int) -> Self:
         """Return about `most` rows: the earliest, which tell of long ranges, and an even spread."""
         if len(self.rows) <= most:
@@ -90,12 +104,16 @@ class Nngp:
 
     def log_likelihood(self, covariance: Covariance, values: np.ndarray) -> float:
         """Return the log density of the values, for a mean of zero."""
+        return float(self.log_factors(covariance, values).sum())
 
-        def total(part: slice, given: Conditionals) -> float:
+    def log_factors(self, covariance: Covariance, values: np.ndarray) -> np.ndarray:
+        """Return each row's part of `log_likelihood`."""
+
+        def factors(part: slice, given: Conditionals) -> np.ndarray:
             squares = (values[self.rows[part]] - given.mean) ** 2 / given.variance
-            return -0.5 * np.sum(squares + np.log(2 * np.pi * given.variance))
+            return -0.5 * (squares + np.log(2 * np.pi * given.variance))
 
-        return float(sum(self._map(total, covariance, values)))
+        return np.concatenate(self._map(factors, covariance, values))
 
     def score(self, covariance: Covariance, values: np.ndarray) -> Score:
         """Return the likelihood with the overall variance profiled out, and its slopes."""

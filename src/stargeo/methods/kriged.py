@@ -66,7 +66,7 @@ class KrigedMethod(Method):
                 f"its errors are, and has {len(rows)}: give more labelled rows, lower split.test, "
                 "or use method=ridge, which gives no intervals"
             )
-        self.effect.locate(rows.coords, len(train), rows.groups)
+        self.effect.locate(rows.coords, len(train), rows.groups, rows.target)
         return rows
 
     def cross_fit(self, train: Samples, val: Samples, n_folds: int = FOLDS) -> None:
@@ -75,7 +75,7 @@ class KrigedMethod(Method):
         in_blocks = bool(len(val)) and lie_apart(*map(effect.points, (train.coords, val.coords)))
 
         def fit(rows: Samples) -> None:
-            effect.locate(rows.coords, len(rows), rows.groups)
+            effect.locate(rows.coords, len(rows), rows.groups, rows.target)
             groups = rows.groups if count_groups(len(rows), rows.groups) >= LEAST_FOLDS else None
             folds = deal(effect.points(rows.coords), groups, n_folds, in_blocks)
             effect.cross_validate(folds, rows.target, *self.fit_folds(rows, folds))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from stargeo.trial import Trial
 
 LEVELS = np.linspace(0.02, 0.98, 25)  # quantiles of a feature at which its curve is found
 MOST_ROWS = 20_000  # that the quantiles are taken from
+LEAST_MEETINGS = 5
 
 
 @dataclass(frozen=True)
@@ -105,20 +107,24 @@ def _with_categories(
 
 
 def _dummy_sets(numbers: pd.DataFrame) -> list[list[str]]:
-    """Find categories that came already encoded: adjacent 0/1 columns, never two of them 1."""
-    sets: list[list[str]] = []
-    taken = None
-    for name, column in numbers.items():
-        is_on = column.to_numpy() == 1
-        if not (is_on.any() and np.isin(column.dropna(), [0, 1]).all()):
-            taken = None
-        elif taken is None or (taken & is_on).any():
-            sets.append([str(name)])
-            taken = is_on
+    """Find categories that came already encoded: 0/1 columns of which no two are ever both 1.
+
+    They must be adjacent, or else so common that chance would have made them meet.
+    """
+    sets: list[tuple[list[str], np.ndarray]] = []  # the names, and the rows where one of them is 1
+    for previous, name in pairwise(["", *numbers]):
+        is_on = numbers[name].to_numpy() == 1
+        if not (is_on.any() and np.isin(numbers[name].dropna(), [0, 1]).all()):
+            continue
+        for names, taken in reversed(sets):
+            is_telling = names[-1] == previous or is_on.sum() * taken.mean() >= LEAST_MEETINGS
+            if is_telling and not (taken & is_on).any():
+                names.append(name)
+                taken[is_on] = True
+                break
         else:
-            sets[-1].append(str(name))
-            taken = taken | is_on
-    return [names for names in sets if len(names) > 1]
+            sets.append(([name], is_on))
+    return [names for names, _ in sets if len(names) > 1]
 
 
 def _dummy_curve(trial: Trial, dummies: pd.DataFrame, rows: pd.DataFrame) -> Curve:
