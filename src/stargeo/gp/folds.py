@@ -42,8 +42,7 @@ def sites_of(points: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.n
     _, first, members = np.unique(groups + 1j * target, return_index=True, return_inverse=True)
     if len(first) > 2 * count_groups(len(rows), groups):
         return rows  # The values vary within groups, and are equal only by chance.
-    centres = np.column_stack([np.bincount(members, axis) for axis in points.T])
-    centres /= np.bincount(members)[:, None]
+    centres = np.column_stack([np.bincount(members, x) / np.bincount(members) for x in points.T])
     offsets = np.linalg.norm(points - centres[members], axis=1)
     order = np.lexsort([offsets, members])
     central = order[np.searchsorted(members[order], np.arange(len(first)))]

@@ -76,7 +76,8 @@ class Committee:
     @classmethod
     def from_state(cls, setup: Setup, state: State) -> Self:
         """Undo `state`."""
-        return cls(setup, **state | {"networks": networks_from(setup, state["networks"])})
+        networks = networks_from(setup, state["networks"])
+        return cls(setup, networks, state["centres"], state["level"], state["share"])
 
 
 def networks_from(setup: Setup, saved: list[State]) -> list[nn.Module]:
