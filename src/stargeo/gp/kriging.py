@@ -34,6 +34,11 @@ class Kriged:
         """Return the chosen points."""
         return Kriged(*(each[rows] for each in vars(self).values()))
 
+    def put(self, rows: np.ndarray, part: "Kriged") -> None:
+        """Fill in the chosen points."""
+        for name, values in vars(part).items():
+            getattr(self, name)[rows] = values
+
 
 class Sites:
     """Columns of values at distinct sites, each the mean of `counts` rows."""
@@ -95,14 +100,15 @@ class Rehearsal:
 
     def krige(self, count: int, rows: np.ndarray | slice = slice(None)) -> Kriged:
         """Predict some or all of the points."""
-        if count in self._kriged and len(self._compared) == len(self.points):
-            return self._kriged[count].take(rows)
-        points, folds = self.points[rows], self.folds[rows]
-        kriged = Kriged.empty(len(points), self.sites[0].values.shape[1])
+        wanted = np.arange(len(self.points))[rows]
+        kriged = Kriged.empty(len(wanted), self.sites[0].values.shape[1])
+        is_known = np.isin(wanted, self._compared) & (count in self._kriged)
+        if is_known.any():
+            places = np.searchsorted(self._compared, wanted[is_known])
+            kriged.put(is_known, self._kriged[count].take(places))
         for fold, sites in enumerate(self.sites):
-            own = folds == fold
-            for name, part in vars(sites.krige(self.covariance, points[own], count)).items():
-                getattr(kriged, name)[own] = part
+            own = (self.folds[wanted] == fold) & ~is_known
+            kriged.put(own, sites.krige(self.covariance, self.points[wanted[own]], count))
         return kriged
 
     def enough(self, among: np.ndarray | None = None) -> int:
