@@ -241,7 +241,7 @@ class Screen:
         known = self.preprocessor
         moments = dict(zip(known.names, zip(known.offset, known.scale, strict=True), strict=True))
         mean, sd = np.reshape([moments.get(name, (0, 0)) for name in self.names], (-1, 2)).T
-        return Ranges(mean + np.outer(8 * LEVELS - 4, sd), np.outer([0, 0.1, 1], sd), 0 * sd)
+        return Ranges(mean + np.outer(8 * LEVELS - 4, sd), np.outer([0, 0.1, 1], sd), 0 * sd, mean)
 
 
 def _vouched(extrapolate: bool | str | Sequence[str] | None, names: list[str]) -> set[str]:

@@ -137,6 +137,10 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
     (raw_train, raw_val), shares = without_rare_gaps(data, roles, [raw_train, raw_val], fill_gaps)
     train, val = _fitted_rows(data, roles)
     ranges = Ranges.of(*(plain_values(raw, data.n_steps) for raw in (raw_train, raw_val)))
+    # A scene's unlabelled pixels are in the same units, however unlike the labelled ones.
+    scene = sample_pixels(data.scene) if isinstance(data, SceneData) else None
+    if scene is not None and len(scene):
+        ranges = replace(ranges, centre=Ranges.of(scene).centre)
     schema = replace(_schema(data, train, val), ranges=vars(ranges), gap_shares=shares)
     # Where validation holds out whole groups, so does the coding of categories by their effect.
     apart = data.groups is not None and not np.isin(data.groups[val], data.groups[train]).any()
@@ -156,8 +160,8 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
     screen = Screen.of_run(model, data, config)
     if isinstance(data, TableData):
         screen.check(data.features.iloc[np.delete(np.arange(len(data.frame)), data.rows)])
-    elif isinstance(data, SceneData) and not data.simulated:
-        screen.check(sample_pixels(data.scene))
+    elif scene is not None and not data.simulated:
+        screen.check(scene)
     on_train, on_val = _labelled(model, data, features, train), labelled(model, data, raw_val, val)
     return Trial(data, roles, model, on_train, on_val, screen)
 

@@ -14,7 +14,7 @@ FRAME = survey(60)
 NEED_FEATURES = ("base", "covid_gan", "maml", "ridge", "star_h", "star_m", "svann")
 LAYOUTS = {
     "one site": FRAME.assign(x=5.0, y=5.0),
-    "six rows on a line": FRAME[:6].assign(y=0.0),
+    "fifteen rows on a line": FRAME[:15].assign(y=0.0),
     "no features": FRAME[["x", "y", "value"]],
 }
 

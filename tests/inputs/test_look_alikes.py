@@ -68,7 +68,7 @@ def test_a_run_is_out_of_date_once_a_file_behind_its_stack_changes(tmp_path):
     words = ["dataset=raster", f"dataset.features={image}", f"dataset.labels={labels}"]
 
     def is_skipped():
-        again = [*words, *quick("base"), "overwrite=true"]
+        again = [*words, "method=base", "dataset.genuine=band_1", "overwrite=true"]
         return stargeo.run(*again, folder=tmp_path / "run", resume=True).skipped
 
     assert [is_skipped(), is_skipped()] == [False, True]

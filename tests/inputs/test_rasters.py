@@ -134,7 +134,7 @@ def test_a_label_rasters_scale_is_applied(tmp_path):
     np.testing.assert_allclose(data.target, BANDS[0].ravel() / 1e4 - 0.1, rtol=1e-5)
 
 
-def test_wild_values_at_prediction(tmp_path, caplog):
+def test_wild_values_at_prediction(tmp_path):
     model = trained(tmp_path).model
 
     def mapped(bands, **settings):
@@ -147,11 +147,9 @@ def test_wild_values_at_prediction(tmp_path, caplog):
     with pytest.raises(StargeoError, match=r"'band_1' holds -9999.*add nodata=-9999"):
         mapped(with_first_row(BANDS, -9999))
     np.testing.assert_array_equal(mapped(with_first_row(BANDS, -9999), nodata=-9999), wanted)
-    assert not caplog.text
     for factor in (1e-4, 1e4):
-        caplog.clear()
-        mapped(FLOATS * factor)
-        assert "check the units" in caplog.text
+        with pytest.raises(StargeoError, match="extrapolate="):
+            mapped(FLOATS * factor)
 
 
 def test_prediction_refuses_what_it_would_misread(tmp_path):

@@ -41,6 +41,7 @@ def runs(tmp_path_factory):
     (folder / "my survey.csv").write_text(text, encoding="utf-8-sig")
     words = ["dataset=table", f"dataset.path='{folder / 'my survey.csv'}'", "dataset.target=value"]
     words += ["dataset.task=regression", "dataset.crs=EPSG:4326", "dataset.time=week"]
+    words += ["split=random", "fill_gaps=true"]
     return {name: stargeo.run(*words, *quick(name), folder=folder / name) for name in METHODS}
 
 
@@ -50,7 +51,7 @@ def written(run):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_it_fits_as_the_clean_table_and_every_repair_is_counted(runs, method):
-    clean = stargeo.predict(fit(method, awkward(), **ROLES).model, awkward())
+    clean = stargeo.predict(fit(method, awkward(), **ROLES).model, awkward(), fill_gaps=True)
     table = written(runs[method])
     np.testing.assert_allclose(table["prediction"], clean["prediction"], rtol=1e-9)
     assert table.index[table["prediction"].isna()].tolist() == [7, 8]

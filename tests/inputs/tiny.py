@@ -16,7 +16,7 @@ GP_METHODS = ("nn_gls", "residual_kriging", "star_gp")
 _STAR = "method.max_depth=1 method.min_samples=10"
 _SHORTER = {
     "boosting": "method.rounds=20",
-    "covid_gan": "method.steps=6 method.width=4",
+    "covid_gan": "method.steps=25 method.width=4",
     "maml": "method.meta_steps=2",
     "nn_gls": "method.refits=1",
     "star_gp": f"{_STAR} method.refits=1",

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import stargeo
+from stargeo.config import effective
 from stargeo.data.splits import Role
 from stargeo.trial import Log, load_and_fit, load_dataset
 
@@ -24,7 +25,7 @@ CASES = [
     [*CASES, f"method=star_m model=lstm_attention dataset.size=40 method.search=paper {SMALL}"],
 )
 def test_test_labels_change_no_weight_and_the_seed_fixes_the_rest(case):
-    config = stargeo.compose(*case.split(), "split=random")
+    config = stargeo.compose(*effective(*case.split()), "split=random")
     first = load_and_fit(config, Log())
     data, test = load_dataset(config), first.rows(Role.TEST)
     data.target = data.target.copy()
@@ -38,7 +39,7 @@ def test_test_labels_change_no_weight_and_the_seed_fixes_the_rest(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_reloaded_run_predicts_the_same(case, tmp_path):
-    run = stargeo.run(*case.split(), folder=tmp_path / "run")
+    run = stargeo.run(*effective(*case.split()), folder=tmp_path / "run")
     written = pd.read_csv(run.folder / "predictions.csv")
     inputs = run.outcome.trial.data.frame.drop(columns="target").iloc[::-3, ::-1]
     again = stargeo.predict(run.folder, inputs)
@@ -75,7 +76,8 @@ def test_no_test_rows_is_allowed(tmp_path):
 
 def test_opening_a_run_imports_nothing_that_the_user_did_not_name(tmp_path):
     own = "star.own_models.chain"
-    run = stargeo.run(*POINTS.split(), "method=base", f"model._target_={own}", folder=tmp_path)
+    words = ["dataset=sim_regions", "dataset.n=1200", "method=base", f"model._target_={own}"]
+    run = stargeo.run(*words, folder=tmp_path)
     with pytest.raises(stargeo.StargeoError, match=f"add trust={own}"):
         stargeo.load(tmp_path)
     val = run.outcome.trial.val

@@ -23,6 +23,7 @@ class Ranges:
     quantiles: np.ndarray  # (`LEVELS`, features)
     sizes: np.ndarray  # (3, features): the least, a small and a large magnitude, apart from 0
     step: np.ndarray  # the least difference between two values
+    centre: np.ndarray  # the median; for imagery, of the whole scene and not just its labels
 
     @classmethod
     def of(cls, *parts: np.ndarray) -> "Ranges":
@@ -41,7 +42,7 @@ class Ranges:
                     step[feature] = rises.min()
                     sizes[:, feature] = np.quantile(np.abs(known[known != 0]), [0, 0.1, 0.9])
         quantiles[[0, -1]] = span_of(np.concatenate([span_of(part) for part in parts])[:, None])
-        return cls(quantiles, sizes, step)
+        return cls(quantiles, sizes, step, quantiles[MEDIAN])
 
     @property
     def varies(self) -> np.ndarray:
@@ -94,7 +95,7 @@ class Ranges:
         if len(found) < 3 or len(values) < FEWEST_FOR_OFFSET:
             return None
         usual = self.quantiles[:, list(found)]
-        shifts = np.array([np.median(known) for known in found.values()]) - usual[MEDIAN]
+        shifts = [np.median(known) for known in found.values()] - self.centre[list(found)]
         shift = np.median(shifts)
         if (np.abs(shifts - shift) < abs(shift) / 3).mean() < 0.8:
             return None

@@ -88,7 +88,8 @@ def transfer(
             inputs = sorted(Path(str(run)).expanduser().glob("model/*"))
         # B is read before the long fit, so that a mismatch shows at once.
         region_b = with_groups(copy(region_b))
-        roles = _draw(region_b, share, val, seed)
+        by_rows = config["split"]["_target_"] == "stargeo.data.splits.random"
+        roles = _draw(region_b, by_rows, share, val, seed)
         trial = _prepare_b(config | {"dataset": section}, source, region_b, roles)
         trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))
         if not run and (shared := shared_places(first, trial)):
@@ -132,12 +133,12 @@ def _require_adaptable(target: str) -> None:
         )
 
 
-def _draw(data: Dataset, share: float, val: float, seed: int) -> np.ndarray:
+def _draw(data: Dataset, by_rows: bool, share: float, val: float, seed: int) -> np.ndarray:
     """Choose the rows to adapt with. Under one seed, a larger share holds every smaller one.
 
-    A polygon or site adapts, validates or tests as a whole, and at least one tests.
+    Unless `by_rows`, a polygon or site adapts, validates or tests as a whole, and at least one tests.
     """
-    groups = np.arange(len(data.target)) if data.groups is None else data.groups
+    groups = np.arange(len(data.target)) if by_rows or data.groups is None else data.groups
     sizes = np.bincount(groups)
     order = np.random.default_rng(seed).permutation(len(sizes))
     if share and len(sizes) == 1 < len(groups):
