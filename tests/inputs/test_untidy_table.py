@@ -86,6 +86,7 @@ def test_star_predict_in_a_new_process_gives_the_same(runs, tmp_path):
         from stargeo.cli.predict import main
         for index, run in enumerate(sys.argv[1:]):
             sys.argv[1:] = [f"run='{run}'", "input=new.csv", f"output={index}.csv"]
+            sys.argv.append("fill_gaps=true")
             main()
     """
     command = [sys.executable, "-c", script, *(run.folder for run in runs.values())]

@@ -136,7 +136,7 @@ def _require_adaptable(target: str) -> None:
 def _draw(data: Dataset, by_rows: bool, share: float, val: float, seed: int) -> np.ndarray:
     """Choose the rows to adapt with. Under one seed, a larger share holds every smaller one.
 
-    Unless `by_rows`, a polygon or site adapts, validates or tests as a whole, and at least one tests.
+    Unless `by_rows`, a polygon or site has one role as a whole. At least one tests.
     """
     groups = np.arange(len(data.target)) if by_rows or data.groups is None else data.groups
     sizes = np.bincount(groups)
