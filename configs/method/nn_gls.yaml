@@ -3,13 +3,13 @@ _target_: stargeo.methods.nn_gls.NnGls
 rounds: 1  # times that the network, then the covariance, is updated
 restart_rate: 0.06  # each round also trains a new network at this rate and keeps the better; null does not
 restart_decay: 0.003  # the weight decay of that network
-refits: 4  # networks trained at the end on training plus validation rows, and averaged; 0 skips this
+refits: 4  # networks trained at the end on training plus validation rows, and averaged; 0 skips this; few rows get one for each of 8 folds or more
 neighbours: 20  # earlier rows that each row is conditioned on; 0 is a plain network
 kriging_neighbours: auto  # nearest sites behind each prediction; auto validates 40, 80 and 160
 covariance: auto  # auto chooses by BIC, as it does for the next two keys
 terms: auto  # how many covariances of different range are summed; auto tries up to 3
 anisotropy: auto  # whether a range depends on direction
-trend: auto  # in the coordinates; auto is linear if there are no features, else constant
+trend: auto  # in the coordinates; auto is linear if there are no features and the rows show it
 
 _dataset_: sim_gp
 _allowed_:

@@ -5,7 +5,7 @@ kriging_neighbours: auto  # nearest sites behind each prediction; auto validates
 covariance: auto  # auto chooses by BIC, as it does for the next two keys
 terms: auto  # how many covariances of different range are summed; auto tries up to 3
 anisotropy: auto  # whether a range depends on direction
-trend: auto  # in the coordinates; auto is linear if there are no features, else constant
+trend: auto  # in the coordinates; auto is linear if there are no features and the rows show it
 
 _dataset_: sim_gp
 _allowed_:

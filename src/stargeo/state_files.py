@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from stargeo.errors import StargeoError
 from stargeo.files import read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 SKELETON, ARRAYS = "model.json", "arrays.safetensors"
 # People have reasons to edit a recipe: to hide a path, or to follow a module that has moved.
 UNCHECKED = ("recipe", "crc32")

@@ -38,6 +38,7 @@ class Committee:
         folds: np.ndarray,
         examples: Callable[[np.ndarray, np.ndarray], tuple[Examples, Examples]],
         settings: TrainingSettings,
+        fine_tunes: bool = False,
     ) -> Self:
         """Member k never sees fold k, stops early by the fold after it, and learns from the rest.
 
@@ -47,7 +48,7 @@ class Committee:
         for fold, network in enumerate(networks):
             after = (folds - fold) % len(networks)
             parts = examples(np.flatnonzero(after > 1), np.flatnonzero(after == 1))
-            jobs.append(Job(network, *parts, setup.seed + fold))
+            jobs.append(Job(network, *parts, setup.seed + fold, fine_tunes))
         train_networks(jobs, settings, "folds")
         centres = [setup.forward(each, rows.features).mean(dtype=float) for each in networks]
         return cls(setup, networks, np.array(centres), float(rows.target.mean()))

@@ -29,6 +29,10 @@ class Recipe:
     settings: TrainingSettings
     epochs: int = 0  # to train for when no rows are left to stop by
 
+    @property
+    def fine_tunes(self) -> bool:
+        return self.start is not None
+
 
 @dataclass
 class NnGls(ResidualKriging):
@@ -83,7 +87,8 @@ class NnGls(ResidualKriging):
                 self.new_network(fold) if recipe.start is None else deepcopy(network)
                 for fold, network in enumerate(self.committees[-1].networks)
             ]
-            gls = Committee.train(self.setup, networks, rows, folds, examples, recipe.settings)
+            how = recipe.settings, recipe.fine_tunes
+            gls = Committee.train(self.setup, networks, rows, folds, examples, *how)
             gls.shrink(*effect.slope(rows.target, gls.unseen(rows, folds)))
             self.committees, mean = [first, gls], gls.unseen(rows, folds)
             effect.fit(rows.target - mean)
@@ -121,7 +126,8 @@ class NnGls(ResidualKriging):
         label = f"{self.label} round {turn}"
         tried: list[tuple[History, nn.Module, Recipe]] = []
         for recipe in recipes:
-            job = Job(self._starting_network(recipe, 0), train, val, self.setup.seed + turn)
+            network = self._starting_network(recipe, 0)
+            job = Job(network, train, val, self.setup.seed + turn, recipe.fine_tunes)
             [curve] = train_networks([job], recipe.settings, label)
             tried.append((curve, job.network, recipe))
         is_clear = min(tried[0][0].val_loss) < (1 - CLEAR_GAIN) * min(tried[-1][0].val_loss)
@@ -136,7 +142,10 @@ class NnGls(ResidualKriging):
         train, val = self.gls_examples(rows)
         both = replace(train, rows=np.concatenate([train.rows, val.rows]))
         self.networks = [self._starting_network(recipe, k) for k in range(self.refits)]
-        jobs = [Job(each, both, None, self.setup.seed + k) for k, each in enumerate(self.networks)]
+        jobs = [
+            Job(network, both, None, self.setup.seed + number, recipe.fine_tunes)
+            for number, network in enumerate(self.networks)
+        ]
         settings = replace(recipe.settings, epochs=recipe.epochs, patience=0)
         train_networks(jobs, settings, f"{self.label} refit")
 

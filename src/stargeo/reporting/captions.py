@@ -21,8 +21,8 @@ SECTIONS = {
         "branch_weights.png": "How much STAR-M relies on each branch at each place.",
     },
     "Spatial effect and mean function": {
-        "variogram.png": "How residuals differ with distance. The line should follow the dots, "
-        "above all at short distances; where it levels off, kriging no longer helps.",
+        "variogram.png": "How held-out residuals differ with distance. The line should follow the "
+        "dots, above all at short distances; where it levels off, kriging no longer helps.",
         "partial_dependence.png": "The mean function as one feature changes, averaged over the "
         "others. Trust it least at the ends, and where features are correlated.",
     },
