@@ -1,8 +1,8 @@
 """Test rows for scripts that score a trial without writing a run's maps and files."""
 
-from stargeo.data.samples import Samples
-from stargeo.data.splits import Role
-from stargeo.trial import Trial, labelled, read_features
+from stargeo.core.samples import Samples
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Trial, labelled, read_features
 
 
 def tested_samples(trial: Trial) -> Samples:

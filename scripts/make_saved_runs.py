@@ -14,7 +14,7 @@ import rasterio
 
 import stargeo
 from stargeo.data.dataset import SceneData
-from stargeo.state_files import FORMAT
+from stargeo.storage.state_files import FORMAT
 
 HOME = Path(__file__).parents[1] / "tests" / "saved_runs" / f"format_{FORMAT}"
 N_ROWS = 12

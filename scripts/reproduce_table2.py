@@ -14,11 +14,11 @@ import stargeo
 from scripts.table1.tables import Table, latex_text
 from stargeo.cli.faults import one_line_faults
 from stargeo.config import effective
+from stargeo.core.files import atomic
 from stargeo.data.dataset import Dataset
-from stargeo.data.splits import Role
-from stargeo.files import atomic
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import load_dataset
 from stargeo.reporting.maps import Map, save_maps
-from stargeo.trial import load_dataset
 
 DATASETS = {"real": "dataset=boston_mobility", "simulated": "dataset=sim_mobility"}
 PAPER_METHODS = {

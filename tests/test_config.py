@@ -121,8 +121,8 @@ def test_one_run_of_the_api_is_one_fold():
 
 
 def test_flags_see_the_data_set_that_suits_the_method(star_run):
-    assert "sim_gp" in star_run("method=nn_gls", "--cfg", "job", "-p", "dataset._target_")
-    assert "sim_gp" in star_run("-m", "method=base,nn_gls", "-c", "job", "seed=1,2")
+    assert "simulated.gp" in star_run("method=nn_gls", "--cfg", "job", "-p", "dataset._target_")
+    assert "simulated.gp" in star_run("-m", "method=base,nn_gls", "-c", "job", "seed=1,2")
     assert "dataset/sim_gp" in star_run("--info", "defaults", "method=nn_gls")
     assert "_allowed_" not in star_run("--cfg", "job")
 
@@ -132,7 +132,7 @@ def test_a_users_own_configs(star_run):
     mine = Path("mine/experiment/krige.yaml")
     mine.write_text("# @package _global_\ndefaults:\n  - override /method: nn_gls\nseed: 7\n")
     shown = OmegaConf.create(star_run("-cd", "mine", "+experiment=krige", "-c", "job"))
-    assert (shown.seed, "sim_gp" in shown.dataset._target_) == (7, True)
+    assert (shown.seed, "simulated.gp" in shown.dataset._target_) == (7, True)
     mine.write_text("seed: [7")
     assert re.fullmatch(r"error: .*krige\.yaml.*", star_run("-cd", "mine", "experiment=krige"))
 

@@ -14,11 +14,11 @@ PACKAGE = ROOT / "src" / "stargeo"
 # A layer may import itself, the layers below it, and the small modules in COMMON.
 LAYERS = [{"methods"}, {"partition", "gp", "estimators", "training"}, {"models"}]
 COMMON = (
-    "stargeo.errors",
-    "stargeo.space",
-    "stargeo.warp",
-    "stargeo.compiled",
-    "stargeo.data.samples",
+    "stargeo.core.errors",
+    "stargeo.core.space",
+    "stargeo.core.warp",
+    "stargeo.core.compiled",
+    "stargeo.core.samples",
 )
 
 

@@ -1,5 +1,5 @@
 # Weekly visits to points of interest on a grid. The data is licensed: see docs/mobility.md.
-_target_: stargeo.data.boston_mobility.load
+_target_: stargeo.data.mobility.loader.load
 root: data/mobility  # holds grid.csv, or the files to build the grid from
 
 # A ready grid table.

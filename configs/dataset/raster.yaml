@@ -1,5 +1,5 @@
 # Your own imagery, with labels as a raster, points or polygons.
-_target_: stargeo.data.raster.load
+_target_: stargeo.data.raster.loader.load
 features: ???  # one raster, or a list of them that holds dates in time order, or layers
 labels: ???  # a raster, or a file of points or polygons
 task: null  # null works it out from the labels, where there is no doubt

@@ -1,5 +1,5 @@
 # A simulated scene: 17 classes, 12 dates x 10 bands, clouds and planted regions.
-_target_: stargeo.data.sim_crops.load
+_target_: stargeo.data.simulated.crops.load
 size: 192  # pixels a side; the STAR paper's regions have 4096
 regions: 4  # planted regions
 field_size: 4  # pixels a side of a field

@@ -1,5 +1,5 @@
 # A simulated table: a known mean function, plus a Gaussian process, plus noise.
-_target_: stargeo.data.sim_gp.load
+_target_: stargeo.data.simulated.gp.load
 size: 10000  # rows, at sites uniform on a square
 mean: friedman  # the function of the features; friedman reads 5 of them and sine reads 1
 features: 5  # each uniform from 0 to 1

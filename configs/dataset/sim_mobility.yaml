@@ -1,5 +1,5 @@
 # Simulated weekly visits in a city with a downtown, suburbs and hotspots.
-_target_: stargeo.data.sim_mobility.load
+_target_: stargeo.data.simulated.mobility.load
 rows: 37  # of the grid
 columns: 48  # of the grid
 weeks: 12  # from before a lockdown to the reopening

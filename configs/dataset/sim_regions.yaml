@@ -1,5 +1,5 @@
 # Simulated points with planted regions, which differ in their mapping and not in their features.
-_target_: stargeo.data.sim_regions.load
+_target_: stargeo.data.simulated.regions.load
 n: 20000  # points
 shape: wavy  # of the regions
 task: regression

@@ -1,5 +1,5 @@
 # Your own table: CSV, Parquet, xlsx, GeoPackage, Shapefile or GeoJSON. See docs/tables.md.
-_target_: stargeo.data.table.load
+_target_: stargeo.data.table.loader.load
 path: ???  # the file
 target: ???  # the column to predict
 task: null  # regression or classification; null works it out where there is no doubt

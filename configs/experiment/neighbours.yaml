@@ -12,4 +12,4 @@ hydra:
       seed: 0,1,2
   callbacks:
     plot:
-      _target_: stargeo.reporting.neighbour_sweep.PlotNeighbourSweep
+      _target_: stargeo.sweeps.neighbour_plot.PlotNeighbourSweep

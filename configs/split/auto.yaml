@@ -1,5 +1,5 @@
 # Whole polygons, repeated sites and duplicate rows are held out where the data has them, else rows.
-_target_: stargeo.data.splits.auto
+_target_: stargeo.data.splits.draws.auto
 val: 0.2  # share that validates: of each class's groups, or for values of the rows
 test: 0.2  # share that tests; the rest trains
 keep: 1.0  # share of the training and validation rows that is used, to mimic a sparse survey

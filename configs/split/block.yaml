@@ -1,5 +1,5 @@
 # Whole squares of the map are held out. This tests mapping away from the labels.
-_target_: stargeo.data.splits.block
+_target_: stargeo.data.splits.draws.block
 val: 0.2  # share of the labelled rows that validates
 test: 0.2  # share that tests; the rest trains
 size: null  # side of a block, in metres for longitude and latitude; null gives up to 24 a side

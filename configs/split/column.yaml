@@ -1,5 +1,5 @@
 # The data says which rows train, validate and test.
-_target_: stargeo.data.splits.column
+_target_: stargeo.data.splits.draws.column
 column: split  # holds train, val or test; for a label raster, the path of a raster of 1, 2 or 3
 val: 0.2  # share of the training rows that validates, if the column has no val rows
 keep: 1.0  # share of the training and validation rows that is used, to mimic a sparse survey

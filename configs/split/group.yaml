@@ -1,5 +1,5 @@
 # Whole fields or sites are held out.
-_target_: stargeo.data.splits.group
+_target_: stargeo.data.splits.draws.group
 column: ???  # the column of IDs; for a label raster, the path of a raster of IDs
 val: 0.2  # share of the labelled rows that validates
 test: 0.2  # share that tests; the rest trains

@@ -1,5 +1,5 @@
 # Spatial k-fold cross-validation: each fold of blocks tests in turn, and the folds are pooled.
-_target_: stargeo.data.folds.kfold
+_target_: stargeo.data.splits.folds.kfold
 folds: 5  # how many
 fold: all  # the one to run, counted from 1; all makes the run a sweep of every fold
 column: null  # of groups, such as fields or years, to deal into the folds in place of blocks

@@ -1,5 +1,5 @@
 # The last period tests.
-_target_: stargeo.data.splits.last_period
+_target_: stargeo.data.splits.draws.last_period
 validate_on: previous  # the period before the last, or a random share of the earlier rows
 val: 0.2  # that share, which also serves when there are only two periods
 keep: 1.0  # share of the training and validation rows that is used, to mimic a sparse survey

@@ -1,5 +1,5 @@
 # Rows drawn one by one. This tests interpolation between labelled neighbours.
-_target_: stargeo.data.splits.random
+_target_: stargeo.data.splits.draws.random
 val: 0.2  # share of the labelled rows that validates
 test: 0.2  # share that tests; the rest trains
 keep: 1.0  # share of the training and validation rows that is used, to mimic a sparse survey

@@ -9,8 +9,8 @@ import numpy as np
 from scripts import public_data
 from scripts.benchmark.harness import measure, table
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
-from stargeo.data import sim_crops
-from stargeo.reporting.geotiff import create_geotiff
+from stargeo.data.simulated import crops as sim_crops
+from stargeo.formats.geotiff import create_geotiff
 
 REFUSED = ["sh", "-c", "! star-run model.widht=3"]
 

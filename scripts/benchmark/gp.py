@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 
 import stargeo
 from scripts.benchmark.harness import measure, table
-from stargeo.data.splits import Role
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Trial, load_dataset
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
 from stargeo.runner import Run
-from stargeo.trial import Trial, load_dataset
 
 SCRIPTS = Path(__file__).resolve().parents[1]
 PEERS = Path(os.environ.get("STARGEO_PEERS_PYTHON", SCRIPTS.parent / ".venv-peers/bin/python"))

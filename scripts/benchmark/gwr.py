@@ -16,7 +16,7 @@ ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", 
 # Each program is timed from loaded data to the fitted model, after a small fit to warm it up.
 OURS = """
 import json, sys, stargeo
-from stargeo.trial import Log, load_and_fit
+from stargeo.experiment.trial import Log, load_and_fit
 words = ["method=gwr", "dataset=table", f"dataset.path='{sys.argv[1]}'", "dataset.target=z"]
 load_and_fit(stargeo.compose(*words, "split.keep=0.05"), Log())
 log = Log()

@@ -11,9 +11,9 @@ import pandas as pd
 
 import stargeo
 from scripts.benchmark.harness import table
-from stargeo.data.table import load
-from stargeo.reporting.spreadsheet import write_csv
-from stargeo.trial import Log, load_and_fit
+from stargeo.data.table.loader import load
+from stargeo.experiment.trial import Log, load_and_fit
+from stargeo.formats.spreadsheet import write_csv
 
 
 def run(data: Path | None) -> str:

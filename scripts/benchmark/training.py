@@ -18,12 +18,12 @@ from scripts import public_data
 from scripts.benchmark.harness import table
 from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE
-from stargeo import targets
-from stargeo.compiled import n_threads
-from stargeo.data.samples import Samples
+from stargeo.core import targets
+from stargeo.core.compiled import n_threads
+from stargeo.core.samples import Samples
+from stargeo.experiment.trial import load_dataset, prepare
 from stargeo.methods.interface import Setup
 from stargeo.training import Job, train_networks
-from stargeo.trial import load_dataset, prepare
 
 TORCH_BATCHES = 256, 1024, 4096, 16384
 PROBE_SECONDS = 0.2

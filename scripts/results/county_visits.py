@@ -12,8 +12,8 @@ import pandas as pd
 import stargeo
 from scripts.held_out import tested_samples
 from stargeo.cli.faults import one_line_faults
-from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, load_and_fit, load_dataset
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset
+from stargeo.formats.table_text import markdown
 
 METHODS = [
     *("ridge", "gwr", "covid_gan", "boosting", "base", "svann", "maml", "star_h", "star_m"),

@@ -28,9 +28,9 @@ import pandas as pd
 
 import stargeo
 from stargeo.cli import INTERRUPTED
-from stargeo.files import recover
-from stargeo.reporting.table_text import markdown
-from stargeo.run_folder import SUPERSEDED, is_finished
+from stargeo.core.files import recover
+from stargeo.formats.table_text import markdown
+from stargeo.storage.run_folder import SUPERSEDED, is_finished
 from tests.rasters import two_crops, write_raster
 
 # Runs a command, and signals itself before its Nth change to a folder. It counts them for us too.

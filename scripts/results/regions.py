@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 import stargeo
-from stargeo.reporting.metrics import adjusted_rand_index
-from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, load_and_fit
+from stargeo.experiment.trial import Log, load_and_fit
+from stargeo.formats.table_text import markdown
+from stargeo.scoring.metrics import adjusted_rand_index
 
 TASKS = ("regression", "classification")
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import stargeo
-from stargeo.reporting.metrics import regression_scores
-from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, load_and_fit, load_dataset
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset
+from stargeo.formats.table_text import markdown
+from stargeo.scoring.metrics import regression_scores
 
 METHODS = ("residual_kriging", "nn_gls", "star_gp")
 SIZES = (15, 20, 30, 50, 100, 300)

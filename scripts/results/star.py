@@ -13,10 +13,10 @@ from scripts import public_data
 from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 from stargeo.config import effective
-from stargeo.data.splits import Role
-from stargeo.reporting.metrics import classification_scores, confusion, regression_scores
-from stargeo.reporting.table_text import markdown
-from stargeo.trial import Log, load_and_fit
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Log, load_and_fit
+from stargeo.formats.table_text import markdown
+from stargeo.scoring.metrics import classification_scores, confusion, regression_scores
 
 SEEDS = (1, 2, 3)
 SHOWN = ("f1_weighted", "f1_macro", "rmse", "coverage_95")

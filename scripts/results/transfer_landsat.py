@@ -16,10 +16,10 @@ from scripts.held_out import tested_samples
 from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 from stargeo.cli.faults import one_line_faults
 from stargeo.config import effective
+from stargeo.experiment.trial import Trial, load_dataset
+from stargeo.formats.table_text import markdown
 from stargeo.methods.base import Base
-from stargeo.reporting.metrics import Scores, classification_scores, confusion
-from stargeo.reporting.table_text import markdown
-from stargeo.trial import Trial, load_dataset
+from stargeo.scoring.metrics import Scores, classification_scores, confusion
 
 SHARES = (0.0, 0.001, 0.01)  # With 0 first, that run holds the west's model as it was trained.
 SEEDS = (0, 1, 2)

@@ -7,8 +7,8 @@ import pandas as pd
 
 import stargeo
 from stargeo.config import effective
-from stargeo.errors import StargeoError
-from stargeo.trial import load_dataset
+from stargeo.core.errors import StargeoError
+from stargeo.experiment.trial import load_dataset
 
 AUGUST = 7  # the step of 1 to 15 August
 MODELS = {

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from stargeo.files import atomic
-from stargeo.reporting.spreadsheet import write_csv
-from stargeo.reporting.table_text import escaped, markdown
+from stargeo.core.files import atomic
+from stargeo.formats.spreadsheet import write_csv
+from stargeo.formats.table_text import escaped, markdown
 
 PUBLISHED = pd.read_csv(Path(__file__).with_name("published.csv"), index_col=0)
 PUBLISHED_NOTE = "Rows marked published are from Table I of the STAR paper (Xie et al. 2021)."

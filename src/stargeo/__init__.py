@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stargeo.errors import StargeoError, StargeoWarning
+from stargeo.core.errors import StargeoError, StargeoWarning
 
 if TYPE_CHECKING:
-    from stargeo.applying import predict
     from stargeo.comparison.writing import compare
     from stargeo.config import compose
+    from stargeo.inference.applying import predict
+    from stargeo.inference.saving import load
     from stargeo.runner import run
-    from stargeo.saving import load
     from stargeo.sweeps.driver import sweep
 
 __version__ = "0.1.0"
@@ -28,8 +28,8 @@ __all__ = [
 _HOMES = {
     "compose": "config",
     "run": "runner",
-    "predict": "applying",
-    "load": "saving",
+    "predict": "inference.applying",
+    "load": "inference.saving",
     "sweep": "sweeps.driver",
     "compare": "comparison.writing",
 }

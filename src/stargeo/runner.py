@@ -7,14 +7,26 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stargeo import targets
 from stargeo.config import Config, compose
 from stargeo.config.idle import Idle, idle_keys, refuse_idle, without_idle
+from stargeo.core import targets
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import read_json, write_json
+from stargeo.core.notes import warn, warnings_in
 from stargeo.data.dataset import Dataset
-from stargeo.errors import StargeoError
-from stargeo.facts import facts_of, refuse_other_recipe
-from stargeo.files import read_json, write_json
-from stargeo.fingerprints import (
+from stargeo.experiment.idle_facts import facts_of, refuse_other_recipe
+from stargeo.experiment.outcome import Outcome, evaluate
+from stargeo.experiment.stages import StageStore
+from stargeo.experiment.trial import Log, Trial, load_and_fit, load_dataset
+from stargeo.inference.fitted import FittedModel, choose_device
+from stargeo.inference.saving import code_needed, load, save_model
+from stargeo.models.building import own_random_streams
+from stargeo.reporting.diagnostics import write_diagnostics
+from stargeo.reporting.record import metrics_record, run_record
+from stargeo.reporting.result_maps import write_result_maps
+from stargeo.reporting.run_report import write_report
+from stargeo.reporting.score_table import write_score_table
+from stargeo.storage.fingerprints import (
     digest,
     file_digest,
     is_current,
@@ -22,19 +34,8 @@ from stargeo.fingerprints import (
     run_fingerprint,
     sources_digest,
 )
-from stargeo.fitted import FittedModel, choose_device
-from stargeo.notes import warn, warnings_in
-from stargeo.outcome import Outcome, evaluate
-from stargeo.own_code import own_source_digest, require_current
-from stargeo.reporting.diagnostics import write_diagnostics
-from stargeo.reporting.record import metrics_record, run_record
-from stargeo.reporting.result_maps import write_result_maps
-from stargeo.reporting.run_report import write_report
-from stargeo.reporting.score_table import write_score_table
-from stargeo.run_folder import MARKER, STAGES, new_folder, run_folder
-from stargeo.saving import code_needed, load, save_model
-from stargeo.stages import StageStore, own_random_streams
-from stargeo.trial import Log, Trial, load_and_fit, load_dataset
+from stargeo.storage.own_code import own_source_digest, require_current
+from stargeo.storage.run_folder import MARKER, STAGES, new_folder, run_folder
 
 # The data set that was loaded last, with its files' checksums, for the next job of a sweep.
 _loaded: dict[str, tuple[Dataset, list[str]]] = {}

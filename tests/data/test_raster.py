@@ -13,7 +13,7 @@ from rasters import UTM, read_raster, two_crops, write_raster
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.trial import load_dataset
+from stargeo.experiment.trial import load_dataset
 
 QUICK = ["dataset=raster", "method=base", "model.depth=1", "model.width=8", "training.epochs=3"]
 

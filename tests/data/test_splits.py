@@ -4,8 +4,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from stargeo import StargeoError
-from stargeo.data import splits
-from stargeo.data.splits import Role
+from stargeo.data.splits import draws as splits
+from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
 
 

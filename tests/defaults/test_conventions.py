@@ -10,8 +10,8 @@ import pytest
 import stargeo
 from stargeo import StargeoError
 from stargeo.data.layout import TableLayout
-from stargeo.data.new_table import read_for_prediction
 from stargeo.data.table import from_frame
+from stargeo.data.table.new_table import read_for_prediction
 
 
 def table(**columns):

@@ -9,13 +9,13 @@ from rasters import UTM, write_raster
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data import splits
-from stargeo.data.folds import kfold
-from stargeo.data.groups import with_groups
-from stargeo.data.roles import Role, deal_by_class
+from stargeo.data.splits import draws as splits
+from stargeo.data.splits.folds import kfold
+from stargeo.data.splits.groups import with_groups
+from stargeo.data.splits.roles import Role, deal_by_class
 from stargeo.data.table import from_frame
-from stargeo.outcome import evaluate
-from stargeo.trial import Log, load_and_fit, load_dataset
+from stargeo.experiment.outcome import evaluate
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset
 
 SIDE, PITCH = 5, 8  # pixels: of a polygon, and from one to the next
 

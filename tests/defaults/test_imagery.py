@@ -14,11 +14,11 @@ from sentinel import synthetic
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data import raster
-from stargeo.data.fill_border import refuse_fill_border
-from stargeo.data.raster_files import RasterScene
+from stargeo.core.errors import Fact
+from stargeo.data.raster import loader as raster
+from stargeo.data.raster.files import RasterScene
+from stargeo.data.raster.fill_border import refuse_fill_border
 from stargeo.data.sentinel2.imagery import scene_like
-from stargeo.errors import Fact
 
 RANDOM = np.random.default_rng(0)
 CROPS = RANDOM.integers(1, 4, (10, 10)).repeat(4, 0).repeat(4, 1).astype(np.uint8)

@@ -8,13 +8,13 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import stargeo
+from stargeo.core.space import Space
 from stargeo.data.table import from_frame
+from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
 from stargeo.gp.variogram import variogram
 from stargeo.reporting.partial_dependence import partial_dependence
-from stargeo.space import Space
-from stargeo.trial import Log, load_and_fit
 
 QUICK = "training.epochs=100", "model.depth=2"
 

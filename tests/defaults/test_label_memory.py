@@ -12,8 +12,8 @@ from rasterio.windows import Window
 from rasters import UTM, two_crops, write_raster
 
 import stargeo
-from stargeo.data import scene
-from stargeo.trial import load_dataset
+from stargeo.experiment.trial import load_dataset
+from stargeo.formats import pixel_grid as scene
 
 SIDE = 3000
 

@@ -12,18 +12,18 @@ from shapely import box
 
 import stargeo
 from stargeo import StargeoError
+from stargeo.core.errors import StargeoWarning
 from stargeo.data import preprocessing
 from stargeo.data.preprocessing import Preprocessor
-from stargeo.data.splits import Role
+from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
-from stargeo.errors import StargeoWarning
-from stargeo.outcome import evaluate
+from stargeo.experiment.outcome import evaluate
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset, split_and_prepare
+from stargeo.inference.saving import save_model
 from stargeo.reporting.record import run_record
-from stargeo.saving import save_model
 from stargeo.transfer.steps import transfer
-from stargeo.trial import Log, load_and_fit, load_dataset, split_and_prepare
 
-pytestmark = pytest.mark.filterwarnings("ignore::stargeo.errors.StargeoWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::stargeo.core.errors.StargeoWarning")
 SOILS = {"clay": 0.0, "loam": 2.0, "sand": 4.0}
 
 

@@ -6,11 +6,11 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import stargeo
-from stargeo.data.roles import Role
+from stargeo.core.warp import Warp
+from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
+from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.partition.significance import block_test, blocks_by_side, paired_test
-from stargeo.trial import Log, load_and_fit
-from stargeo.warp import Warp
 
 
 def fit(frame, *words):

@@ -15,8 +15,8 @@ from defaults.quick_runs import RIDGE, TABLE, sites  # noqa: F401
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.fingerprints import run_fingerprint
-from stargeo.own_code import own_code_digest
+from stargeo.storage.fingerprints import run_fingerprint
+from stargeo.storage.own_code import own_code_digest
 
 VALUES = np.random.default_rng(0).random((1, 20, 20), np.float32)
 SCENE = ["dataset=raster", "dataset.features=image.tif", "dataset.labels=labels.tif"]
@@ -201,7 +201,7 @@ def test_code_has_one_digest_in_every_process():
     module = "import functools, logging, numpy\nLOG, KINDS = logging.getLogger('a'), set('pqr')\n"
     module += "TABLE = numpy.arange(3)\n@functools.cache\ndef net(): return LOG, KINDS, TABLE"
     Path("my_net.py").write_text(module)
-    code = "from stargeo.own_code import own_code_digest as d; print(d('my_net.net'))"
+    code = "from stargeo.storage.own_code import own_code_digest as d; print(d('my_net.net'))"
     other = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert other.strip() == own_code_digest("my_net.net")
 

@@ -9,7 +9,7 @@ import stargeo
 from stargeo import StargeoError
 from stargeo.data.nodata import fill_value
 from stargeo.data.table import from_frame
-from stargeo.trial import load_dataset, prepare, split
+from stargeo.experiment.trial import load_dataset, prepare, split
 
 N = 300
 TEST_ROWS = np.arange(N) >= 100

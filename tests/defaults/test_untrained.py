@@ -7,10 +7,10 @@ import pytest
 import stargeo
 from stargeo import StargeoError
 from stargeo.data.table import from_frame
+from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.models.building import seeded
 from stargeo.models.networks import dnn
 from stargeo.training import CrossEntropy, Examples, Job, TrainingSettings, forward, train_networks
-from stargeo.trial import Log, load_and_fit
 
 
 def survey(n=300):

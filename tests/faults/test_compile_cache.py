@@ -5,7 +5,7 @@ import runpy
 import numba
 import pytest
 
-SOURCE = "from stargeo.compiled import compiled\n@compiled\ndef double(x): return x + x\n"
+SOURCE = "from stargeo.core.compiled import compiled\n@compiled\ndef double(x): return x + x\n"
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from rasters import UTM, read_raster
 
 import stargeo
 from stargeo.cli.faults import one_line_faults
-from stargeo.data.scene import PixelGrid
 from stargeo.data.sentinel2.cache import BlockCache
-from stargeo.reporting.geotiff import create_geotiff
+from stargeo.formats.geotiff import create_geotiff
+from stargeo.formats.pixel_grid import PixelGrid
 
 
 @pytest.mark.parametrize(("side", "n_values"), [(180, 200), (700, 2), (700, 200)])

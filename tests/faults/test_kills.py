@@ -9,8 +9,8 @@ import pytest
 from faults.contents import contents, hidden
 
 import stargeo
-from stargeo.files import atomic, write_json
-from stargeo.run_folder import is_finished, run_folder
+from stargeo.core.files import atomic, write_json
+from stargeo.storage.run_folder import is_finished, run_folder
 
 
 def write_run(folder, text, *extras):

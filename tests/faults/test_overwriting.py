@@ -9,8 +9,8 @@ from faults.contents import contents
 import stargeo
 from stargeo.config import Composer
 from stargeo.config.composing import hydra_resolver
-from stargeo.files import write_json
-from stargeo.run_folder import new_folder, run_folder
+from stargeo.core.files import write_json
+from stargeo.storage.run_folder import new_folder, run_folder
 from stargeo.sweeps.grid import results_folder
 
 

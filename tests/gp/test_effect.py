@@ -6,10 +6,10 @@ import torch
 from pyproj import Geod
 from scipy.spatial.distance import cdist
 
-from stargeo import compiled
+from stargeo.core import compiled
+from stargeo.core.space import Space
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
-from stargeo.space import Space
 from stargeo.training import Examples, Gls, Job
 from stargeo.training.autograd import AutogradEngine
 

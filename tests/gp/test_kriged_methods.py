@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 import stargeo
 from stargeo.data.table import from_frame
-from stargeo.trial import load_dataset
+from stargeo.experiment.trial import load_dataset
 
 SMALL = "model.depth=2", "model.width=16", "training.epochs=40"
 SINE = "dataset.mean=sine", "dataset.features=2", "dataset.size=2000", "dataset.side=4"

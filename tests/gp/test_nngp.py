@@ -7,12 +7,12 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 from stargeo.gp import nngp as nngp_module
 from stargeo.gp.covariance import Covariance, Term
 from stargeo.gp.estimation import Family, choose, maximise
 from stargeo.gp.kriging import Sites
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.neighbours import KdTree
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.variogram import variogram
 
@@ -67,7 +67,7 @@ def layouts():
 
 @pytest.mark.parametrize("points", layouts().values(), ids=layouts())
 def test_order_is_max_min_and_neighbours_are_the_nearest_earlier(points):
-    tree = Tree(points)
+    tree = KdTree(points)
     order, distances = np.argsort(tree.ranks), cdist(points, points)
     assert sorted(tree.ranks) == list(range(len(points)))
     neighbours = tree.earlier(np.arange(len(points)), 7)

@@ -11,8 +11,9 @@ from inputs.tiny import METHODS, as_classes, quick, survey
 
 import stargeo
 from stargeo.cli import predict, run
-from stargeo.fitted import choose_device
-from stargeo.trial import Log, load_and_fit
+from stargeo.config.choices import flat_settings
+from stargeo.experiment.trial import Log, load_and_fit
+from stargeo.inference.fitted import choose_device
 
 FRAME = survey(60)
 CSV = FRAME.to_csv(index=False)
@@ -95,7 +96,7 @@ def test_wild_values_and_broken_files_through_both_commands(command, tmp_path, c
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_alone_has_data_that_suits_it(method):
-    simulator = stargeo.compose(f"method={method}")["dataset"]["_target_"].split(".")[-2]
+    simulator = flat_settings(stargeo.compose(f"method={method}"))["dataset"]
     config = stargeo.compose(*quick(method), *SMALLER[simulator].split())
     trial = load_and_fit(config, Log())
     assert "simulated" in trial.data.name

@@ -6,8 +6,8 @@ from inputs.tiny import GP_METHODS, METHODS, as_classes, classifies, fit, survey
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data.splits import Role
-from stargeo.outcome import evaluate
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.outcome import evaluate
 from stargeo.reporting.score_table import score_table
 
 FRAME = survey(60)

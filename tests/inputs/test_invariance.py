@@ -6,7 +6,7 @@ from inputs.tiny import METHODS, as_classes, fit, survey
 from pyproj import Transformer
 
 import stargeo
-from stargeo.data.splits import Role
+from stargeo.data.splits.roles import Role
 
 CASES = [(method, "regression") for method in METHODS]
 CASES += [(method, "classification") for method in ("boosting", "star_gp", "star_m")]

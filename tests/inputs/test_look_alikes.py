@@ -11,8 +11,9 @@ from rasters import read_raster, write_raster
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data import raster, splits
-from stargeo.data.raster_files import RasterScene
+from stargeo.data.raster import loader as raster
+from stargeo.data.raster.files import RasterScene
+from stargeo.data.splits import draws as splits
 from stargeo.data.table import from_frame
 
 

@@ -13,9 +13,9 @@ from rasters import UTM, read_raster, two_crops, write_raster
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.data import raster
-from stargeo.data.splits import Role
-from stargeo.trial import Log, load_and_fit
+from stargeo.data.raster import loader as raster
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Log, load_and_fit
 
 BANDS, LABELS = two_crops(12, 16)
 FLOATS = BANDS.astype(np.float32)

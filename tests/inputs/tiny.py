@@ -7,9 +7,9 @@ import pandas as pd
 
 import stargeo
 from stargeo.config import CONFIG_DIR, effective
+from stargeo.core.targets import locate
 from stargeo.data.table import from_frame
-from stargeo.targets import locate
-from stargeo.trial import prepare, split
+from stargeo.experiment.trial import prepare, split
 
 METHODS = sorted(path.stem for path in (CONFIG_DIR / "method").glob("*.yaml"))
 GP_METHODS = ("nn_gls", "residual_kriging", "star_gp")

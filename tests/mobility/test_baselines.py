@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 import stargeo
-from stargeo.data.splits import Role
+from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
-from stargeo.saving import save_model
-from stargeo.trial import Log, load_and_fit, load_dataset
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset
+from stargeo.inference.saving import save_model
 
 SMALL_CITY = ["dataset=sim_mobility", "dataset.rows=12", "dataset.columns=16", "dataset.weeks=4"]
 SMALL_CITY.append("split=random")

@@ -6,8 +6,8 @@ import pytest
 
 import stargeo
 from scripts.reproduce_table2 import reproduce
-from stargeo.errors import StargeoError
-from stargeo.trial import load_dataset
+from stargeo.core.errors import StargeoError
+from stargeo.experiment.trial import load_dataset
 
 # On a 3 x 3 grid of 1 km around (-71.15, 42.36), these lie in the middle and north-east cells.
 PLACES = """\

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm, poisson
 
+from stargeo.core.space import Space
 from stargeo.partition.cells import Grid
 from stargeo.partition.scan import absorb_islands, normal_scan, poisson_scan
-from stargeo.space import Space
 
 
 def proper_subsets(n):

@@ -4,8 +4,8 @@ from scipy.integrate import quad
 from scipy.stats import norm
 from sklearn import metrics as reference
 
-from stargeo.fitted import Answer
-from stargeo.reporting import metrics
+from stargeo.inference.fitted import Answer
+from stargeo.scoring import metrics
 
 
 @pytest.mark.parametrize("seed", range(4))

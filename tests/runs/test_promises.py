@@ -8,8 +8,8 @@ import pytest
 
 import stargeo
 from stargeo.config import effective
-from stargeo.data.splits import Role
-from stargeo.trial import Log, load_and_fit, load_dataset
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Log, load_and_fit, load_dataset
 
 SMALL = "model.depth=2 model.width=12 training.epochs=6"
 POINTS = f"dataset=sim_regions dataset.n=1200 dataset.correlated=1 {SMALL}"

@@ -13,7 +13,7 @@ from rasters import read_raster
 
 import stargeo
 from stargeo.config import CONFIG_DIR
-from stargeo.state_files import FORMAT
+from stargeo.storage.state_files import FORMAT
 
 HOME = Path(__file__).parent
 RUNS = sorted(HOME.glob("format_*/*/"))
@@ -43,9 +43,9 @@ def openers(run):
 
 def test_no_method_lacks_a_saved_run():
     models = HOME.glob(f"format_{FORMAT}/*/model/model.json")
-    saved = {json.loads(path.read_text())["recipe"]["method"]["_target_"] for path in models}
+    saved = {json.loads(path.read_text())["recipe"]["method"]["_name_"] for path in models}
     names = [path.stem for path in (CONFIG_DIR / "method").glob("*.yaml")]
-    assert saved >= {stargeo.compose(f"method={name}")["method"]["_target_"] for name in names}
+    assert saved >= set(names)
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")

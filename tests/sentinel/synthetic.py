@@ -9,7 +9,7 @@ from affine import Affine
 from pyproj import Transformer
 
 from stargeo.config import compose
-from stargeo.targets import call
+from stargeo.core.targets import call
 
 UTM, WEST, NORTH = "EPSG:32611", 250_020.0, 4_050_000.0
 FINE = {"B02", "B03", "B04", "B08"}

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from sentinel.synthetic import load, pixels, write_cogs
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2.cache import BlockCache
 from stargeo.data.sentinel2.composite import CompositeScene
-from stargeo.errors import StargeoError
 
 
 @pytest.fixture

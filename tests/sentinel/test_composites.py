@@ -18,9 +18,9 @@ from sentinel.synthetic import (
     write_safe,
 )
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2 import composite
 from stargeo.data.sentinel2.imagery import scene_like
-from stargeo.errors import StargeoError
 
 MAY, AUGUST = 0, 6
 

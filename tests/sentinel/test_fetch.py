@@ -8,7 +8,7 @@ import pytest
 from sentinel.synthetic import NORTH, UTM, WEST, load, pixels, write_cdl, write_cogs
 
 from stargeo.cli.fetch import main
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 
 TILE = "tile=11SKA"
 NAME = "S2A_11SKA_20180503_0_L2A"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sentinel.synthetic import DEFAULTS, load, pixels, write_cdl, write_cogs, write_raster
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.crops import CROPS
-from stargeo.errors import StargeoError
 
 
 @pytest.fixture

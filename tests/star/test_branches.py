@@ -7,9 +7,9 @@ import torch
 
 import stargeo
 from stargeo.data.table import from_frame
+from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.models.branches import layers_of
 from stargeo.models.building import weights_of
-from stargeo.trial import Log, load_and_fit
 
 PAPER = ["method.search=paper", "method.max_depth=2", "model.depth=5", "model.width=16"]
 

@@ -3,9 +3,10 @@ import pytest
 from scipy.optimize import minimize
 
 import stargeo
+from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.gp import label_tallies
-from stargeo.gp.class_field import RIDGE, ClassField, Rows, _fit_weights, cross_entropies
-from stargeo.trial import Log, load_and_fit
+from stargeo.gp.class_field import RIDGE, ClassField, FieldRows, _fit_weights
+from stargeo.training.losses import cross_entropies
 
 
 def patchy_rows(n, seed):
@@ -14,7 +15,7 @@ def patchy_rows(n, seed):
     points = random.uniform(-1, 1, (n, 2))
     labels = (np.floor(points * 3).sum(axis=1) % 2).astype(int)
     features, logits = random.normal(size=(2, n, 2)).astype(np.float32)
-    return Rows(points, features, logits, labels)
+    return FieldRows(points, features, logits, labels)
 
 
 def test_the_field_learns_patches_and_fades_far_from_labels():
@@ -23,7 +24,7 @@ def test_the_field_learns_patches_and_fades_far_from_labels():
     )
     near = patchy_rows(1000, 2)
     assert (field.logits(near).argmax(axis=1) == near.labels).mean() > 0.88
-    far = Rows(near.points + 20, near.features, near.logits, near.labels)
+    far = FieldRows(near.points + 20, near.features, near.logits, near.labels)
     np.testing.assert_array_equal(field.logits(far), far.logits)
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import stargeo
 from stargeo.data.table import from_frame
-from stargeo.trial import Log, load_and_fit
+from stargeo.experiment.trial import Log, load_and_fit
 
 SMALL = ["model.depth=2", "model.width=16"]
 

@@ -13,11 +13,11 @@ from sklearn import metrics
 
 import stargeo
 from stargeo import StargeoError
-from stargeo.comparison.blocks import BLOCKS_FILE, scores_of, spatial_blocks
 from stargeo.comparison.saved_runs import SavedRun
 from stargeo.comparison.table import compare_runs
-from stargeo.reporting.table_text import latex
-from stargeo.space import Space
+from stargeo.core.space import Space
+from stargeo.formats.table_text import latex
+from stargeo.scoring.blocks import BLOCKS_FILE, scores_of, spatial_blocks
 
 SIDE = 64
 COORDS = np.indices((SIDE, SIDE)).reshape(2, -1).T.astype(float)

@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from stargeo import StargeoError
-from stargeo.data.folds import correlation_range, kfold
-from stargeo.data.splits import Role
+from stargeo.data.splits.folds import correlation_range, kfold
+from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
 
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import stargeo
-from stargeo import own_code, stages
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
+from stargeo.core.space import Space
+from stargeo.experiment import stages
 from stargeo.methods.base import Base
 from stargeo.methods.interface import Method, Scaling, Setup
 from stargeo.methods.nn_gls import NnGls
-from stargeo.space import Space
+from stargeo.storage import own_code
 from stargeo.training import TrainingSettings
 
 

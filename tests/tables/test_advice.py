@@ -3,9 +3,9 @@
 import pytest
 
 from stargeo import StargeoError
+from stargeo.core.space import Space
 from stargeo.data.layout import TableLayout
-from stargeo.data.new_table import read_for_prediction
-from stargeo.space import Space
+from stargeo.data.table.new_table import read_for_prediction
 
 
 @pytest.mark.parametrize(

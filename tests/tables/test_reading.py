@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stargeo.data import table_files
-from stargeo.data.table import from_frame, load
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.data.table import files as table_files
+from stargeo.data.table import from_frame
+from stargeo.data.table.loader import load
 
 CLEAN = """\
 x,y,rain,soil,crop_yield
@@ -198,7 +199,7 @@ def test_the_size_limit_applies_while_reading(tmp_path, monkeypatch):
 def test_a_planar_csv_loads_no_geographic_library(tmp_path):
     (path := tmp_path / "plain.csv").write_text(CLEAN)
     program = (
-        "import sys; from stargeo.data.table import load; load(sys.argv[1], 'crop_yield');"
+        "import sys; from stargeo.data.table.loader import load; load(sys.argv[1], 'crop_yield');"
         "print({'geopandas', 'pyproj', 'shapely'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, path]).strip() == b"set()"

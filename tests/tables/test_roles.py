@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from rasterio.crs import CRS
 
+from stargeo.core.errors import StargeoError
+from stargeo.core.space import Space
 from stargeo.data.crs import reproject, space_of
 from stargeo.data.layout import TableLayout
-from stargeo.data.new_table import read_for_prediction
 from stargeo.data.table import from_frame
-from stargeo.errors import StargeoError
-from stargeo.space import Space
+from stargeo.data.table.new_table import read_for_prediction
 
 N = 60
 

@@ -1,4 +1,4 @@
-from stargeo.data.feature_columns import time_major
+from stargeo.data.table.feature_columns import time_major
 
 
 def test_months_are_steps_in_the_order_given():

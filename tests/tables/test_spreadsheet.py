@@ -5,9 +5,9 @@ import csv
 import numpy as np
 import pandas as pd
 
-from stargeo.data.table import load
-from stargeo.reporting import spreadsheet
-from stargeo.reporting.spreadsheet import write_csv
+from stargeo.data.table.loader import load
+from stargeo.formats import spreadsheet
+from stargeo.formats.spreadsheet import write_csv
 
 
 def rows_of(path):

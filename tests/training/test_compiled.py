@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 
-CALLEE = "from stargeo.compiled import compiled\n@compiled\ndef inner(): return {}\n"
+CALLEE = "from stargeo.core.compiled import compiled\n@compiled\ndef inner(): return {}\n"
 CALLER = """
 from callee import inner
-from stargeo.compiled import compiled
+from stargeo.core.compiled import compiled
 @compiled
 def outer(): return inner()
 print(outer(), sum(outer.stats.cache_hits.values()))

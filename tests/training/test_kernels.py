@@ -192,7 +192,7 @@ def test_on_a_cpu_without_wide_vectors():
     check = f"""
 import runpy
 tests = runpy.run_path({__file__!r})
-from stargeo.training.kernels.lanes import LANES
+from stargeo.training.kernels.simd import LANES
 assert LANES == 16
 for model in tests["MODELS"]:
     for loss in tests["LOSSES"]:

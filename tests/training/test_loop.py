@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch import nn
 
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 from stargeo.models import networks
 from stargeo.models.building import seeded, weights_of
 from stargeo.training import (

@@ -11,7 +11,7 @@ import stargeo
 from stargeo.data.table import from_frame
 from stargeo.models import networks
 from stargeo.models.building import seeded
-from stargeo.training.meta_learning import Learner
+from stargeo.training.meta_learning import MetaLearner
 
 SMALL = ["model.depth=2", "model.width=16"]
 
@@ -23,7 +23,7 @@ def test_meta_gradient_agrees_with_finite_differences(model):
         support, query = ((torch.randn(9, 4, 3).double(), torch.randint(5, (9,))) for _ in "sq")
         start = parameters_to_vector(network.parameters()).detach()
         directions = torch.randn(4, len(start)).double()
-    learner = Learner(network, functional.cross_entropy, steps=3, rate=0.3)
+    learner = MetaLearner(network, functional.cross_entropy, steps=3, rate=0.3)
 
     def slopes(second_order):
         loss = learner.meta_loss(support, query, second_order)

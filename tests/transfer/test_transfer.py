@@ -87,7 +87,7 @@ def test_a_saved_run_gives_the_same_as_training_again(carry, tmp_path):
     saved = stargeo.run(*table, *words, "transfer.share=0.1", folder=tmp_path / "b")
     pd.testing.assert_frame_equal(predictions(saved), predictions(direct))
     record = json.loads((saved.folder / "run.json").read_text())
-    assert record["config"]["method"]["_target_"].endswith("Base")
+    assert record["config"]["method"]["_name_"] == "base"
     reloaded = stargeo.predict(saved.folder, tmp_path / "b.csv")
     assert reloaded.prediction.tolist() == predictions(direct).prediction.tolist()
 

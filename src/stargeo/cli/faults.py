@@ -12,7 +12,7 @@ from threading import Timer
 from typing import Any
 
 from stargeo.cli import INTERRUPTED
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PATIENCE = 10.0  # seconds for which an interrupted command may tidy up

@@ -13,6 +13,6 @@ def main() -> None:
         if asks_for_help():
             return print_usage("predict")
         settings = compose(*sys.argv[1:], name="predict")
-        from stargeo.applying import predict
+        from stargeo.inference.applying import predict
 
         predict(**settings, say=print)

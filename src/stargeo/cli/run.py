@@ -18,8 +18,8 @@ from stargeo.cli.showing import guide, show
 from stargeo.config import Composer, checked
 from stargeo.config.composing import hydra_resolver
 from stargeo.config.idle import refuse_idle
-from stargeo.errors import StargeoError
-from stargeo.run_folder import STAGES, provisional
+from stargeo.core.errors import StargeoError
+from stargeo.storage.run_folder import STAGES, provisional
 from stargeo.sweeps.grid import asks_for_sweep, first_job, results_folder
 
 

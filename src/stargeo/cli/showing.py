@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from stargeo.config import CONFIG_DIR, Composer
 from stargeo.config.checks import HIDDEN_KEYS
 from stargeo.config.composing import explaining_faults
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
 from stargeo.sweeps.grid import first_job
 
 GUIDE = """\

@@ -10,9 +10,9 @@ from statistics import fmean
 import numpy as np
 from scipy.special import stdtrit
 
-from stargeo.comparison.blocks import Sums, scores_of
 from stargeo.comparison.saved_runs import ABSENT, FailedJob, SavedRun, varied_settings
 from stargeo.config.checks import GROUPS
+from stargeo.scoring.blocks import Sums, scores_of
 
 FEWEST_BLOCKS = 5
 

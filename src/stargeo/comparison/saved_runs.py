@@ -9,15 +9,16 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from stargeo.comparison.blocks import BLOCKS_FILE, Sums
 from stargeo.config.choices import as_typed, flat_settings
-from stargeo.errors import StargeoError
-from stargeo.files import read_json
-from stargeo.fingerprints import digest
-from stargeo.notes import warnings_in
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import read_json
+from stargeo.core.notes import warnings_in
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
-from stargeo.run_folder import FAILED_JOB, SUPERSEDED, is_finished
-from stargeo.state_files import SKELETON, read_skeleton
+from stargeo.scoring.blocks import BLOCKS_FILE, Sums
+from stargeo.storage.fingerprints import digest
+from stargeo.storage.records import read_record
+from stargeo.storage.run_folder import FAILED_JOB, SUPERSEDED, is_finished
+from stargeo.storage.state_files import SKELETON, read_skeleton
 
 ABSENT = "-"
 CONTENTS = "input checksum"
@@ -95,7 +96,7 @@ def read_run(folder: Path) -> SavedRun:
     try:
         if (folder / "model" / SKELETON).is_file():
             read_skeleton(folder / "model")  # It refuses a newer format.
-        metrics, record = read_json(folder / "metrics.json"), read_json(folder / "run.json")
+        metrics, record = read_json(folder / "metrics.json"), read_record(folder)
         tested = record["rows"]["test"]
         settings = _typed_settings(record["config"])
         # Two runs of one config are still different runs if these differ.

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stargeo.comparison.blocks import resampling
 from stargeo.comparison.entries import Entry, Gap, PairedTest, brief, group_runs
 from stargeo.comparison.saved_runs import FailedJob, SavedRun
-from stargeo.errors import StargeoError, suggest
-from stargeo.reporting.table_text import escaped, markdown
+from stargeo.core.errors import StargeoError, suggest
+from stargeo.formats.table_text import escaped, markdown
+from stargeo.scoring.blocks import resampling
 
 SHORT_NAMES = {
     **{"f1_weighted": "F1", "f1_macro": "macro F1", "accuracy": "accuracy", "rmse": "RMSE"},
@@ -27,7 +27,7 @@ MOST_FOR_ALL_PAIRS = 40  # entries
 
 
 @dataclass
-class League:
+class Ranking:
     """Entries that were tested on the same rows, best first by their validation score."""
 
     name: str  # empty if it is the only one
@@ -48,7 +48,7 @@ class Comparison:
     """Runs side by side."""
 
     title: str
-    leagues: list[League]
+    leagues: list[Ranking]
     table: pd.DataFrame  # as in summary.csv: numbers, in full
     shown: pd.DataFrame  # as people read it
     differences: pd.DataFrame  # as in differences.csv
@@ -106,7 +106,7 @@ def compare_runs(
     notes = _explanations(leagues, over) + notes
     differences = _differences(leagues)
     # The report shows a run from the first league, so there has to be one.
-    leagues = leagues or [League("", unfinished, next(iter(SHORT_NAMES)), {}, 0)]
+    leagues = leagues or [Ranking("", unfinished, next(iter(SHORT_NAMES)), {}, 0)]
     return Comparison(title, leagues, table, shown.fillna("-"), differences, notes, _warnings(runs))
 
 
@@ -124,7 +124,7 @@ def _warnings(runs: Sequence[SavedRun]) -> list[str]:
     ]
 
 
-def _league(name: str, entries: list[Entry], score: str | None, wanted: int) -> League:
+def _league(name: str, entries: list[Entry], score: str | None, wanted: int) -> Ranking:
     have = [{*entry.runs[0].scores["val"], *entry.runs[0].scores["test"]} for entry in entries]
     common = [key for key in SHORT_NAMES if all(key in each for each in have)]
     if not common or (score and score not in common):
@@ -137,17 +137,17 @@ def _league(name: str, entries: list[Entry], score: str | None, wanted: int) -> 
 
     entries = sorted(entries, key=merit)
     if len(entries) == 1 or not entries[0].runs[0].n_tested:
-        return League(name, entries, chosen, {}, 0)
+        return Ranking(name, entries, chosen, {}, 0)
     rows = np.sum([repeat.sums["rows"] for repeat in entries[0].repeats.values()], axis=0)
     test = PairedTest(chosen, *resampling(rows, wanted))
     pairs = [(0, place) for place in range(1, len(entries))]
     if len(entries) <= MOST_FOR_ALL_PAIRS:
         pairs = list(combinations(range(len(entries)), 2))
     gaps = {(place, top): test.gap(entries[place], entries[top]) for top, place in pairs}
-    return League(name, entries, chosen, gaps, test.n_blocks)
+    return Ranking(name, entries, chosen, gaps, test.n_blocks)
 
 
-def _row(league: League, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
+def _row(league: Ranking, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return an entry's numbers, and its cells as text."""
     entry, score = league.entries[place], league.score
     alone = league.name and len(league.entries) == 1
@@ -201,7 +201,7 @@ def _data_name(run: SavedRun) -> str:
     return run.data_name + " (simulated)" * unsaid
 
 
-def _differences(leagues: list[League]) -> pd.DataFrame:
+def _differences(leagues: list[Ranking]) -> pd.DataFrame:
     rows = []
     for league in leagues:
         data, labels = _data_name(league.entries[0].runs[0]), [e.label for e in league.entries]
@@ -213,7 +213,7 @@ def _differences(leagues: list[League]) -> pd.DataFrame:
     return table if len(leagues) > 1 else table.drop(columns="test set")
 
 
-def _explanations(leagues: list[League], over: Sequence[str]) -> list[str]:
+def _explanations(leagues: list[Ranking], over: Sequence[str]) -> list[str]:
     entries = [entry for league in leagues for entry in league.entries]
     notes = []
     if len(leagues) > 1:

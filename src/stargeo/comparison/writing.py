@@ -4,17 +4,23 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from stargeo.comparison.report import comparison_page
 from stargeo.comparison.saved_runs import FailedJob, find_failures, find_runs, read_run
 from stargeo.comparison.table import Comparison, compare_runs
 from stargeo.config import Config, compose
-from stargeo.config.words import spelt
-from stargeo.errors import StargeoError
-from stargeo.files import atomic, write_json
-from stargeo.notes import warn
-from stargeo.reporting.comparison_report import comparison_page
-from stargeo.reporting.spreadsheet import write_csv
-from stargeo.reporting.table_text import latex
-from stargeo.run_folder import COMPARISON_RECORD, check_comparison, claimed, failure, new_folder
+from stargeo.config.overrides import spelt
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import atomic, write_json
+from stargeo.core.notes import warn
+from stargeo.formats.spreadsheet import write_csv
+from stargeo.formats.table_text import latex
+from stargeo.storage.run_folder import (
+    COMPARISON_RECORD,
+    check_comparison,
+    claimed,
+    failure,
+    new_folder,
+)
 
 
 def compare(*folders: str | Path, **settings: object) -> Comparison:

@@ -8,7 +8,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from stargeo.config.rules import conform, describe
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the configs inside the package; a checkout has them at its root.

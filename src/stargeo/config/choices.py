@@ -18,7 +18,7 @@ def flat_settings(config: Config) -> dict[str, Any]:
             settings[name] = section
             continue
         if target := str(section.get("_target_", "")):
-            settings[name] = _choice_names(name).get(target, target)
+            settings[name] = choice_names(name).get(target, target)
         settings |= {f"{name}.{key}": v for key, v in section.items() if key != "_target_"}
     return settings
 
@@ -34,7 +34,7 @@ def as_typed(value: Any) -> str:
 
 def file_of(group: str, section: Config) -> Config:
     """Return the defaults and rules of a section's `_target_`; none if it is the user's own."""
-    name = _choice_names(group).get(section.get("_target_", ""))
+    name = choice_names(group).get(section.get("_target_", ""))
     return read_choice(group, name) if name else {}
 
 
@@ -48,7 +48,7 @@ def read_choice(group: str, name: str) -> Config:
 
 
 @cache
-def _choice_names(group: str) -> dict[str, str]:
+def choice_names(group: str) -> dict[str, str]:
     """Return the name of the YAML file of each target. The shortest name wins."""
     files = [path for path in CONFIG_DIR.glob("*/*.yaml") if path.parent.name == group]
     files.sort(key=lambda path: -len(path.stem))

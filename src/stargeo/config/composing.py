@@ -21,8 +21,8 @@ from yaml import YAMLError
 
 from stargeo.config.checks import CONFIG_DIR, GROUPS, Config, checked, unknown_key
 from stargeo.config.idle import refuse_idle, without_idle
-from stargeo.config.words import parse_overrides, quote_overrides
-from stargeo.errors import StargeoError, suggest
+from stargeo.config.overrides import parse_overrides, quote_overrides
+from stargeo.core.errors import StargeoError, suggest
 
 EXTRAS = {
     "joblib": "joblib",

@@ -9,7 +9,7 @@ import yaml
 
 from stargeo.config.checks import CONFIG_DIR, Config
 from stargeo.config.choices import as_typed, file_of, flat_settings, read_choice
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 
 Facts = Callable[[str], bool]  # whether something that needs the data, such as its task, is so
 Idle = dict[str, str]  # each key that has no effect, and what makes it so

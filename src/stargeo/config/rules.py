@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
 
 _NUMBER = re.compile(r"(int|float)(?: ([\[(])(\S+), (\S+)([\])]))?")
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {

@@ -1,1 +1,1 @@
-"""Loaders, simulators, splits and preprocessing. `samples` needs nothing but numpy."""
+"""Data sets: their loaders, checks, splits and preprocessing."""

@@ -1,6 +1,6 @@
 """The 17 land cover classes of the STAR paper's Table I."""
 
-from stargeo.data.dataset import Classes
+from stargeo.core.classes import Classes
 
 _COLOURS = {
     "Corn": "#f2c500",

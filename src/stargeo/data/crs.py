@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stargeo.errors import StargeoError
-from stargeo.space import Space
+from stargeo.core.errors import StargeoError
+from stargeo.core.space import Space
 
 if TYPE_CHECKING:
     from pyproj import CRS

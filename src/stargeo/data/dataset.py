@@ -8,22 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stargeo.core.classes import Classes
+from stargeo.core.errors import StargeoError, suggest
+from stargeo.core.samples import Task
+from stargeo.core.space import Space
 from stargeo.data.layout import TableLayout, find_column
-from stargeo.data.samples import Task
 from stargeo.data.scene import Scene
-from stargeo.errors import StargeoError, suggest
-from stargeo.space import Space
 
 MOST_CLASSES = 1_000
-
-
-@dataclass(frozen=True)
-class Classes:
-    """The classes of a classification task. Targets are indices into these lists."""
-
-    names: list[str]
-    codes: list[int]  # what a map holds for each class
-    colours: list[str] | None = None  # as #rrggbb, where the source has its own
 
 
 @dataclass(kw_only=True)

@@ -1,13 +1,11 @@
 """Which columns of a table have which role, and how columns are found by name."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
+from stargeo.core.names import fold, listed
 
 
 @dataclass(frozen=True)
@@ -30,22 +28,6 @@ class TableLayout:
     asked_for: list[str] = field(default_factory=list)  # the features that the user named in full
 
 
-def fold(name: object) -> str:
-    """Return a name without what differs between exports: case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
-
-
-def words(name: str) -> list[str]:
-    """Split a name such as `AreaKey` or `lat_2` into lower-case words."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def natural(name: str) -> tuple[list[str | int], str]:
-    """Return a sort key under which `b2` comes before `B10`."""
-    parts = re.split(r"([0-9]+)", fold(name))
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
-
-
 def columns_named(name: str, frame: pd.DataFrame) -> list[str]:
     """Return the column with exactly this name, or else those that differ only in spelling."""
     if name in frame.columns:
@@ -63,10 +45,3 @@ def find_column(name: str, frame: pd.DataFrame, key: str | None = None) -> str:
     if found:
         raise StargeoError(f"the column {asked} could be {listed(found)}: spell it exactly")
     raise StargeoError(f"there is no column {asked}: {suggest(str(name), frame.columns)}")
-
-
-def listed(names: Iterable[object], most: int = 6) -> str:
-    """Return the first few names for a message."""
-    quoted = [repr(str(name)) for name in names]
-    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more

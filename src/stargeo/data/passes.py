@@ -11,9 +11,10 @@ from rasterio.windows import Window
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stargeo.compiled import n_threads
+from stargeo.core.compiled import n_threads
 from stargeo.data.preprocessing import has_data
-from stargeo.data.scene import PixelGrid, Scene
+from stargeo.data.scene import Scene
+from stargeo.formats.pixel_grid import PixelGrid
 
 Result = TypeVar("Result")
 LEAST_CACHE = 32 << 20

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from stargeo.compiled import compiled
+from stargeo.core.compiled import compiled
+from stargeo.core.errors import StargeoError
 from stargeo.data.category_effects import category_effects, responses
-from stargeo.errors import StargeoError
 
 # A table's columns, or a scene's (pixels, steps, bands).
 Raw: TypeAlias = pd.DataFrame | np.ndarray

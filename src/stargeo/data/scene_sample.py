@@ -5,7 +5,8 @@ import rasterio
 
 from stargeo.data.passes import LEAST_CACHE
 from stargeo.data.preprocessing import has_data
-from stargeo.data.scene import TILE, Scene
+from stargeo.data.scene import Scene
+from stargeo.formats.pixel_grid import TILE
 
 MOST_WINDOWS = 16
 MOST_VALUES = 2_000_000

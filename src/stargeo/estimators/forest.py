@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stargeo.compiled import compiled, in_parallel
+from stargeo.core.compiled import compiled, in_parallel
 
 TILE = 256
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 
 ROWS_AT_ONCE = 16_384
 

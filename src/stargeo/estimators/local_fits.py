@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from stargeo.compiled import compiled, in_parallel
+from stargeo.core.compiled import compiled, in_parallel
 
 PAIRS_AT_ONCE = 500_000
 SPARE_SITES = 16  # beyond the bandwidth, to get past ties in distance

@@ -12,8 +12,8 @@ from shapely import Polygon, box, make_valid
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2.conventions import ASSETS, Bounds, tile_in
-from stargeo.errors import StargeoError
 from stargeo.fetch.web import BadReplyError, Web
 
 PAGE_SIZE = 100

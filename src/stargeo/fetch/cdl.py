@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 import requests
 
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import atomic
 from stargeo.data.sentinel2.conventions import Bounds, overlap
-from stargeo.errors import StargeoError
 from stargeo.fetch.rasters import check_raster
 from stargeo.fetch.web import BadReplyError, Web
-from stargeo.files import atomic
 
 ALBERS = "EPSG:5070"
 COVERED = (-2_420_000, 270_000, 2_300_000, 3_330_000)  # a box around the contiguous US, in Albers

@@ -13,6 +13,8 @@ import requests
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import atomic, write_json
 from stargeo.data.sentinel2.cache import fingerprint
 from stargeo.data.sentinel2.conventions import (
     DEGREES,
@@ -25,12 +27,10 @@ from stargeo.data.sentinel2.conventions import (
     read_box,
     tile_name,
 )
-from stargeo.errors import StargeoError
 from stargeo.fetch import cdl
 from stargeo.fetch.catalogue import Item, clearest, search
 from stargeo.fetch.rasters import check_raster, download_clip, serves_parts
 from stargeo.fetch.web import BadReplyError, Web
-from stargeo.files import atomic, write_json
 
 log = logging.getLogger(__name__)
 

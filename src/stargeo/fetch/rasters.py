@@ -10,10 +10,10 @@ from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.windows import Window, intersect, intersection
 
+from stargeo.core.files import atomic
 from stargeo.data.sentinel2.conventions import Bounds, project_box
 from stargeo.data.sentinel2.regrid import window_around
 from stargeo.fetch.web import BadReplyError, Web
-from stargeo.files import atomic
 
 # Metres. Clips are cut on multiples of this, so that 10, 20 and 60 m pixels still line up.
 CLIP_STEP = 60

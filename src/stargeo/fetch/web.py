@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import requests
 
-from stargeo.errors import StargeoError
-from stargeo.files import publish
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import publish
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -10,11 +10,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
-from stargeo.compiled import in_parallel
+from stargeo.core.compiled import in_parallel
+from stargeo.core.warp import Warp
 from stargeo.gp.label_tallies import N_TALLIES, Labelled, typical_gaps
-from stargeo.warp import Warp
+from stargeo.training.losses import cross_entropies
 
 MOST_FITTING_VALUES = 500_000  # rows x classes
 N_COMPONENTS = 12
@@ -23,7 +24,7 @@ RIDGE = 2.0
 
 
 @dataclass(frozen=True)
-class Rows:
+class FieldRows:
     """What the field needs to know of some rows."""
 
     points: np.ndarray  # planar
@@ -31,9 +32,9 @@ class Rows:
     logits: np.ndarray
     labels: np.ndarray  # not read when predicting
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "FieldRows":
         """Return the chosen rows."""
-        return Rows(*(values[rows] for values in vars(self).values()))
+        return FieldRows(*(values[rows] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class ClassField:
     warp: Warp
 
     @classmethod
-    def around(cls, train: Rows) -> Self:
+    def around(cls, train: FieldRows) -> Self:
         """Return a field on the training rows, whose weights are yet to fit."""
         sample = train.features[:: len(train.labels) // 20_000 + 1]
         sample = sample.reshape(len(sample), -1).astype(np.float64)
@@ -58,7 +59,7 @@ class ClassField:
         labelled = Labelled(points, *_remembered(train, looks), *typical_gaps(points, looks))
         return cls(extent, axes, labelled, np.zeros(N_TALLIES, np.float32), warp)
 
-    def fit(self, val: Rows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
+    def fit(self, val: FieldRows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
         """Return the field with its weights, and each row's logits under the other fold's ones."""
         tallies = np.concatenate(in_parallel(self._tallies, _chunks(val)))
         logits, weights = val.logits.copy(), self.weights
@@ -67,7 +68,7 @@ class ClassField:
             logits[held] += np.einsum("rtc,t->rc", tallies[held], weights)
         return replace(self, weights=_fit_weights(tallies, val.logits, val.labels, weights)), logits
 
-    def including(self, rows: Rows) -> Self:
+    def including(self, rows: FieldRows) -> Self:
         """Return the field with more labelled rows to draw on."""
         points, looks = _placed(rows, self.warp, self.extent, self.axes)
         old = self.labelled
@@ -80,10 +81,10 @@ class ClassField:
         labelled = Labelled(points, looks, labels, expected, old.gap, old.contrast)
         return replace(self, labelled=labelled)
 
-    def logits(self, rows: Rows) -> np.ndarray:
+    def logits(self, rows: FieldRows) -> np.ndarray:
         """Return the rows' logits with the field added."""
 
-        def field(chunk: Rows) -> np.ndarray:
+        def field(chunk: FieldRows) -> np.ndarray:
             return np.einsum("rtc,t->rc", self._tallies(chunk), self.weights)
 
         return rows.logits + np.concatenate(in_parallel(field, _chunks(rows)))
@@ -98,13 +99,8 @@ class ClassField:
         labelled, warp = Labelled(**state["labelled"]), Warp(**state.get("warp", {}))
         return cls(state["extent"], state["axes"], labelled, state["weights"], warp)
 
-    def _tallies(self, rows: Rows) -> np.ndarray:
+    def _tallies(self, rows: FieldRows) -> np.ndarray:
         return self.labelled.tallies(*_placed(rows, self.warp, self.extent, self.axes))
-
-
-def cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return each row's loss."""
-    return -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
 
 
 def _fit_weights(
@@ -134,7 +130,7 @@ def _fit_weights(
 
 
 def _placed(
-    rows: Rows, warp: Warp, extent: float, axes: np.ndarray
+    rows: FieldRows, warp: Warp, extent: float, axes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     points = np.zeros((len(rows.points), 3))
     # Rounding makes ties on a lattice fall the same way in any unit.
@@ -142,11 +138,11 @@ def _placed(
     return points, rows.features.reshape(len(points), len(axes)) @ axes
 
 
-def _remembered(rows: Rows, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _remembered(rows: FieldRows, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return what is kept of labelled rows, in half precision, as they make up the saved model."""
     expected = softmax(rows.logits, axis=1).astype(np.float16)
     return looks.clip(-6e4, 6e4).astype(np.float16), rows.labels.astype(np.int16), expected
 
 
-def _chunks(rows: Rows) -> list[Rows]:
+def _chunks(rows: FieldRows) -> list[FieldRows]:
     return [rows.take(slice(start, start + CHUNK)) for start in range(0, len(rows.points), CHUNK)]

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stargeo.compiled import compiled
+from stargeo.core.compiled import compiled
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.lanes import LANES, decay, load, spread, sqrt, store
+from stargeo.gp.simd import LANES, decay, load, spread, sqrt, store
 
 LOCAL = 20  # neighbours that tell the local roughness
 

@@ -16,15 +16,15 @@ from typing import Any
 
 import numpy as np
 
+from stargeo.core.space import Space
 from stargeo.gp.blend import Estimate
 from stargeo.gp.calibration import shortfall
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
 from stargeo.gp.folds import count_groups, sites_of
 from stargeo.gp.nngp import Nngp
-from stargeo.gp.predictor import Predictor, Rows
+from stargeo.gp.predictor import Observations, Predictor
 from stargeo.gp.priors import Prior
-from stargeo.space import Space
 
 ROWS_TO_FIT = 150_000  # factors of the likelihood: more would not change the parameters
 ROWS_FOR_SLOPES = 50  # a linear trend through fewer rows, or groups, is mostly noise
@@ -275,9 +275,9 @@ class SpatialEffect:
         is_stray = ((points < low - reach) | (points > high + reach)).any(axis=1, keepdims=True)
         return _design(np.where(is_stray, np.clip(points, low, high), points), 3)
 
-    def _rows(self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> Rows:
+    def _rows(self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> Observations:
         points = self._nngp.points
-        return Rows(points, target, self._means(points, mean, plain)[..., 0], self._groups)
+        return Observations(points, target, self._means(points, mean, plain)[..., 0], self._groups)
 
     def _local(self, coords: np.ndarray) -> np.ndarray:
         """On the globe, turn the 3-D points to face the centre: distances stay chords."""

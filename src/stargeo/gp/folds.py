@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.neighbours import KdTree
 
 BLOCKS = 32
 WIDEST_GROUP = 5  # times the usual distance between groups
@@ -54,7 +54,7 @@ def sites_of(points: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.n
 
 def _gaps(sites: np.ndarray, points: np.ndarray, rank: int) -> float:
     """Return the median distance from a point to its site of this rank, where 1 is the nearest."""
-    nearest = sites[Tree.unordered(sites).nearest(points, rank)[:, -1]]
+    nearest = sites[KdTree.unordered(sites).nearest(points, rank)[:, -1]]
     return float(np.median(np.linalg.norm(points - nearest, axis=1)))
 
 
@@ -66,5 +66,5 @@ def _places(points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, 
         points = points[first]
     places = np.zeros(len(points), np.int64)
     if len(points):
-        places[Tree.unordered(points).order] = np.arange(len(points))
+        places[KdTree.unordered(points).order] = np.arange(len(points))
     return places[members], len(points)

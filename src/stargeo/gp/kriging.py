@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stargeo.compiled import in_parallel
+from stargeo.core.compiled import in_parallel
 from stargeo.gp.conditionals import Observed, condition
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.neighbours import KdTree
 from stargeo.gp.nngp import COPY_GAP
 
 CHUNK = 512
@@ -46,7 +46,7 @@ class Sites:
     def __init__(self, points: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
         self.points, self.values, self.counts = points, values, counts
         self._observed = Observed(points, np.ascontiguousarray(values[:, 0]), counts)
-        self._tree = Tree.unordered(points)
+        self._tree = KdTree.unordered(points)
 
     @classmethod
     def from_rows(cls, points: np.ndarray, values: np.ndarray) -> "Sites":

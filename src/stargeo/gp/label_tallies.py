@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from stargeo.compiled import compiled
-from stargeo.gp.neighbours import Tree
+from stargeo.core.compiled import compiled
+from stargeo.gp.neighbours import KdTree
 
 N_NEIGHBOURS = 24
 # Near tallies: a reach, in typical gaps between labels, and how much a neighbour's weight falls
@@ -45,8 +45,8 @@ class Labelled:
         return tallies
 
     @cached_property
-    def _tree(self) -> Tree:
-        return Tree.unordered(self.points)
+    def _tree(self) -> KdTree:
+        return KdTree.unordered(self.points)
 
     @cached_property
     def _as_float32(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +74,7 @@ class Labelled:
 def typical_gaps(points: np.ndarray, looks: np.ndarray) -> tuple[float, float]:
     """Return `gap` and `contrast` for labelled rows."""
     probes = np.arange(0, len(points), len(points) // 2000 + 1)
-    neighbours = Tree.unordered(points).nearest(points[probes], min(N_NEIGHBOURS, len(points)))
+    neighbours = KdTree.unordered(points).nearest(points[probes], min(N_NEIGHBOURS, len(points)))
     distances = np.linalg.norm(points[neighbours] - points[probes, None], axis=2)
     nearest = np.where(distances > 0, distances, np.inf).min(axis=1)  # A site may be repeated.
     gap = np.median(nearest[np.isfinite(nearest)]) if np.isfinite(nearest).any() else 1e-3

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from stargeo.compiled import compiled, in_parallel
+from stargeo.core.compiled import compiled, in_parallel
 
 LEAF = 16  # the most points in a leaf
 CHUNK = 4096  # queries per task
 
 
-class Tree:
+class KdTree:
     """A balanced k-d tree over points (n, 3), each with a rank: its place in an ordering.
 
     Node 1 is the root and node k has children 2k and 2k + 1. Each node knows its lowest rank,
@@ -40,7 +40,7 @@ class Tree:
             level = np.minimum(level[:-1:2], level[1::2])
 
     @classmethod
-    def unordered(cls, points: np.ndarray) -> "Tree":
+    def unordered(cls, points: np.ndarray) -> "KdTree":
         """Return a tree in which every point has rank 0."""
         return cls(points, np.zeros(len(points), np.int64))
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from stargeo.compiled import compiled, in_parallel
-from stargeo.errors import StargeoError
+from stargeo.core.compiled import compiled, in_parallel
+from stargeo.core.errors import StargeoError
 from stargeo.gp.conditionals import Conditionals, Observed, condition
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.neighbours import KdTree
 
 CHUNK = 1536  # rows per task; fixed, so that sums do not depend on the number of threads
 LEAST_VARIANCE = 1e-12  # of standardised values, should the mean explain them exactly
@@ -49,10 +49,10 @@ class Nngp:
                 f"{MOST_LINKS:,} links: lower method.neighbours, or use fewer rows"
             )
         if n_first is None or n_first == len(points):
-            tree = Tree(points)
+            tree = KdTree(points)
         else:
-            first, rest = in_parallel(Tree, [points[:n_first], points[n_first:]])
-            tree = Tree(points, np.concatenate([first.ranks, n_first + rest.ranks]))
+            first, rest = in_parallel(KdTree, [points[:n_first], points[n_first:]])
+            tree = KdTree(points, np.concatenate([first.ranks, n_first + rest.ranks]))
         return cls(points, tree.ranks, tree.order, tree.earlier(tree.order, count))
 
     def only(self, keep: np.ndarray) -> Self:

@@ -19,7 +19,7 @@ ROWS_FOR_A_FOLD = 4000  # of the other folds: enough for the weights of a held-o
 
 
 @dataclass(frozen=True)
-class Rows:
+class Observations:
     """Labelled rows."""
 
     points: np.ndarray
@@ -55,7 +55,12 @@ class Predictor:
 
     @classmethod
     def validated(
-        cls, covariance: Covariance, count: int | None, rows: Rows, n_train: int, doubt: float
+        cls,
+        covariance: Covariance,
+        count: int | None,
+        rows: Observations,
+        n_train: int,
+        doubt: float,
     ) -> tuple[Self, Estimate]:
         """Calibrate on the rows after the first `n_train`, then condition on all rows.
 
@@ -86,7 +91,7 @@ class Predictor:
         cls,
         covariance: Covariance,
         count: int | None,
-        rows: Rows,
+        rows: Observations,
         folds: np.ndarray,
         doubt: float,
         freedom: int,
@@ -100,7 +105,7 @@ class Predictor:
         columns = np.column_stack([rows.residuals, folds[:, None] == numbers])
         return cls(covariance, count, Sites.from_rows(rows.points, columns), blend)
 
-    def improve(self, rows: Rows) -> None:
+    def improve(self, rows: Observations) -> None:
         """Take a GLS mean that has learnt from the validation rows too."""
         self.sites, self.blend = rows.sites(), self.blend.favouring_gls()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.neighbours import Tree
+from stargeo.gp.neighbours import KdTree
 
 BINS = 20
 LEAST_PAIRS = 20
@@ -31,7 +31,7 @@ def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance)
     while size:
         sample, rows = shuffled[:size], shuffled[: min(size, MOST_ROWS)]
         count = size if size <= ALL_PAIRS else NEAREST
-        near = sample[Tree.unordered(points[sample]).nearest(points[rows], count)]
+        near = sample[KdTree.unordered(points[sample]).nearest(points[rows], count)]
         pairs.append([np.repeat(rows, count), near.ravel()])
         size = max(size // 4, ALL_PAIRS) if size > ALL_PAIRS else 0
     first, second = np.hstack(pairs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.evidence import count_groups, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import load_weights, weights_of

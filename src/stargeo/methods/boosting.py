@@ -8,9 +8,9 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from stargeo.compiled import n_threads
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
+from stargeo.core.compiled import n_threads
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.estimators.forest import Forest
 from stargeo.methods.evidence import gains, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import entr
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
-from stargeo.gp.class_field import cross_entropies
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.methods.interface import Method
+from stargeo.training.losses import cross_entropies
 
 FIRST_LOOK = 2000  # rows, which are enough for all but the weakest fits
 CHUNK = 16_384

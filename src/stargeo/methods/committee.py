@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.interface import Setup, State
 from stargeo.models.building import load_weights, weights_of
 from stargeo.training import Examples, Job, TrainingSettings, train_networks

@@ -13,14 +13,14 @@ from scipy.spatial import KDTree
 from torch.nn.functional import softplus
 from tqdm import tqdm
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
+from stargeo.core.samples import Samples
+from stargeo.core.warp import Warp
 from stargeo.estimators.least_squares import design
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import load_weights, seeded, torch_threads, weights_of
 from stargeo.models.grid_gan import NOISE, Discriminator, Generator, paint
 from stargeo.training import History
-from stargeo.warp import Warp
 
 POI_COUNT = re.compile(r"(?i)(n|num|number(.of)?)?.?pois?(.?(count|num|number))?")
 ROWS_PER_STEP = 4_096
@@ -30,7 +30,7 @@ DRAWS = 16  # A prediction is the mean of this many generated values.
 
 
 @dataclass(frozen=True)
-class Grid:
+class SiteGrid:
     """Square cells over the training sites. Points outside belong to the nearest cell."""
 
     origin: np.ndarray
@@ -86,7 +86,7 @@ class CovidGan(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         self.warp = Warp.over(points := self.setup.space.planar(train.coords))
-        self.grid = Grid.over(self.warp(points), self.cells)
+        self.grid = SiteGrid.over(self.warp(points), self.cells)
         # Counts have long tails, so both networks see asinh of robustly scaled values.
         columns = np.column_stack([design(train)[:, 1:], train.target])
         self.centre = np.median(columns, axis=0)
@@ -179,7 +179,7 @@ class CovidGan(Method):
         load_weights(self.generator, state["generator"])
         self.draws = torch.tensor(state["draws"], device=self.device)
         self.background = torch.tensor(state["background"], device=self.device)
-        self.grid, self.warp = Grid(**state["grid"]), Warp(state.get("knots"))
+        self.grid, self.warp = SiteGrid(**state["grid"]), Warp(state.get("knots"))
         self.centre, self.spread, self.limits = state["centre"], state["spread"], state["limits"]
 
     def summary(self) -> State:

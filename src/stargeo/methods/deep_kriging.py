@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
-from stargeo.gp.neighbours import Tree
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
+from stargeo.gp.neighbours import KdTree
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
@@ -94,7 +94,7 @@ class DeepKriging(Method):
         # Rounded in a box of side 1, so that a lattice's ties fall alike in any units.
         boxed = (local - local.min(axis=0)) / (np.ptp(local, axis=0).max() or 1.0)
         sites, first = np.unique(boxed.round(9), axis=0, return_index=True)
-        return points[first[np.argsort(Tree(sites).ranks)]]
+        return points[first[np.argsort(KdTree(sites).ranks)]]
 
     def _prepare(self) -> None:
         self.network = self.setup.new_network(extra_features=sum(map(len, self.knots)))

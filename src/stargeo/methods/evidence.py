@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.interface import Setup
 from stargeo.partition.significance import block_test, blocks_by_side
 

@@ -8,10 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import nn
 
-from stargeo.data.samples import Samples, Task
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples, Task
+from stargeo.core.space import Space
+from stargeo.likelihoods import Likelihood, likelihood_for
+from stargeo.methods.prediction import Prediction
 from stargeo.models.building import seeded
-from stargeo.space import Space
 from stargeo.training import (
     CrossEntropy,
     Examples,
@@ -57,6 +59,11 @@ class Setup:
     # A run swaps this for one that reuses a stage which it, or its sweep, has already fitted.
     fit_stage: Callable[["Method", Samples, Samples], None] = _fit_now
 
+    @property
+    def likelihood(self) -> Likelihood:
+        """The family of the target."""
+        return likelihood_for(self.task, self.n_outputs)
+
     def new_network(self, extra_features: int = 0) -> nn.Module:
         """Return the configured model, with initial weights that depend on the seed alone."""
         with seeded(self.seed):
@@ -75,16 +82,6 @@ class Setup:
     def examples(self, samples: Samples) -> Examples:
         """Return all of the samples under the task's plain loss."""
         return Examples(samples.features, self.loss(samples.target), np.arange(len(samples)))
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """A method's answer for some rows, in standardised units."""
-
-    outputs: np.ndarray  # (rows, n_outputs): logits, or the predicted value
-    partition: np.ndarray | None = None  # STAR methods: each row's region, counted from 1
-    mean: np.ndarray | None = None  # GP regression: the mean function alone
-    sd: np.ndarray | None = None  # GP regression: the predictive standard deviation
 
 
 @dataclass

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.gp.blend import Estimate
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family

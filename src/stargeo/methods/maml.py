@@ -10,15 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
 from stargeo.methods.zones import Zones
 from stargeo.training import History
-from stargeo.training.meta_learning import Batch, Learner
+from stargeo.training.meta_learning import Batch, MetaLearner
 
 INNER_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # tried when none is set
 USUAL_META_STEPS, MOST_META_STEPS = 200, 5000
@@ -113,10 +113,10 @@ class Maml(Method):
     def _adapted(self, samples: Samples) -> np.ndarray:
         return self.zones.outputs(samples, self.shared.network)
 
-    def _learner(self) -> Learner:
+    def _learner(self) -> MetaLearner:
         network = copy.deepcopy(self.shared.network).to(self.setup.training.device).eval()
         criterion = functional.cross_entropy if self.setup.task == "classification" else _squared
-        return Learner(network, criterion, self.inner_steps, self.rate)
+        return MetaLearner(network, criterion, self.inner_steps, self.rate)
 
     def _batch(self, samples: Samples, rows: np.ndarray) -> Batch:
         device = self.setup.training.device
@@ -143,7 +143,7 @@ class Maml(Method):
 
     def _meta_train(
         self,
-        learner: Learner,
+        learner: MetaLearner,
         train: Samples,
         tasks: list[np.ndarray],
         checks: list[tuple[Batch, Batch]],
@@ -192,7 +192,7 @@ class Maml(Method):
         return min(math.ceil(epochs * n_rows / (2 * self.shots * self.meta_batch)), MOST_META_STEPS)
 
     def _stepped(
-        self, learner: Learner, samples: Samples, rows: np.ndarray, val: Samples | None = None
+        self, learner: MetaLearner, samples: Samples, rows: np.ndarray, val: Samples | None = None
     ) -> nn.Module:
         """Return the network after the inner steps, unless they do harm on `val`, else `rows`."""
         random = np.random.default_rng(self.setup.seed)
@@ -216,7 +216,7 @@ def _draw(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarr
     return random.choice(rows, min(count, len(rows)), replace=False)
 
 
-def _score(learner: Learner, episodes: list[tuple[Batch, Batch]]) -> float:
+def _score(learner: MetaLearner, episodes: list[tuple[Batch, Batch]]) -> float:
     """Return the mean loss of the query rows after adaptation, or infinity if it diverged."""
     losses = [learner.meta_loss(support, query).item() for support, query in episodes]
     mean = float(np.average(losses, weights=[len(query[1]) for _, query in episodes]))

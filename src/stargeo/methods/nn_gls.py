@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.committee import Committee, networks_from
 from stargeo.methods.interface import State
 from stargeo.methods.kriged import FOLDS, needs_folds

@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stargeo.compiled import in_parallel
-from stargeo.data.samples import Samples
-from stargeo.gp.neighbours import Tree
+from stargeo.core.compiled import in_parallel
+from stargeo.core.samples import Samples
+from stargeo.core.space import EARTH_RADIUS, Space
+from stargeo.gp.neighbours import KdTree
 from stargeo.methods.evidence import is_clear, is_clustered
 from stargeo.methods.interface import Setup, State
-from stargeo.space import EARTH_RADIUS, Space
 
 WITNESSES = 3  # validation groups that must lie at least as far out as the reach
 ALPHA = 0.01  # Polygons can favour location by luck, so their gain must pass a test.
@@ -47,7 +47,7 @@ class Reach:
         the caller has already made sure of a gain.
         """
         sites = _points(setup.space, train.coords)
-        tree = Tree.unordered(sites)
+        tree = KdTree.unordered(sites)
         distances = _distances(tree, sites, _points(setup.space, val.coords))
         groups = np.arange(len(val)) if val.groups is None else pd.factorize(val.groups)[0]
         weighted = gains / np.bincount(groups)[groups]
@@ -101,9 +101,9 @@ class Reach:
         return cls(**state or {"distance": None})
 
     @cached_property
-    def _tree(self) -> Tree:
+    def _tree(self) -> KdTree:
         assert self.cells is not None
-        return Tree.unordered(self.cells)
+        return KdTree.unordered(self.cells)
 
 
 def _farthest_gain(distances: np.ndarray, gains: np.ndarray, groups: np.ndarray) -> float:
@@ -123,11 +123,11 @@ def _spacing(points: np.ndarray) -> float:
     if len(sites) < 2:
         return 1.0
     probes = sites[:: len(sites) // 2000 + 1]
-    others = sites[Tree.unordered(sites).nearest(probes, 2)[:, 1]]
+    others = sites[KdTree.unordered(sites).nearest(probes, 2)[:, 1]]
     return float(np.median(np.linalg.norm(others - probes, axis=1)))
 
 
-def _distances(tree: Tree, known: np.ndarray, sought: np.ndarray) -> np.ndarray:
+def _distances(tree: KdTree, known: np.ndarray, sought: np.ndarray) -> np.ndarray:
     def to_nearest(part: np.ndarray) -> np.ndarray:
         return np.linalg.norm(known[tree.nearest(part, 1)[:, 0]] - part, axis=1)
 

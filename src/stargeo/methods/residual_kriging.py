@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.gp.folds import count_groups
 from stargeo.methods.base import Base
 from stargeo.methods.committee import Committee

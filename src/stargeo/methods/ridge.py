@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.estimators.least_squares import design, moments, ridge_path
 from stargeo.methods.interface import Method, Prediction, Setup, State
 

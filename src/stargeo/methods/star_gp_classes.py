@@ -5,16 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from stargeo.data.samples import Samples
-from stargeo.gp.class_field import MOST_FITTING_VALUES, ClassField, Rows, cross_entropies
+from stargeo.core.samples import Samples
+from stargeo.gp.class_field import MOST_FITTING_VALUES, ClassField, FieldRows
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.methods.evidence import chance_of, gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Outputs, Reach
 from stargeo.methods.star_h import StarH
 from stargeo.partition.blocks import at_group_centres, halvings
 from stargeo.partition.significance import block_test, blocks_by_side
-from stargeo.partition.tree import Attempt, Tree
+from stargeo.training.losses import cross_entropies
 
 FIELD_ALPHA = 0.1  # Lenient: a needless field has weights near 0, and so costs little.
 
@@ -75,7 +76,7 @@ class StarGpClasses(TreeSettings, Method):
 
     def _use_tree(self, split: bool) -> None:
         grown = self.star_h.tree
-        self.tree = grown if split else Tree.of_one(grown.cells, self.star_h.base.network)
+        self.tree = grown if split else RegionTree.of_one(grown.cells, self.star_h.base.network)
         self.tree.attempts = grown.attempts
 
     def _test_tree(self, train: Samples, checks: Samples, logits: np.ndarray) -> np.ndarray:
@@ -124,6 +125,6 @@ class StarGpClasses(TreeSettings, Method):
     def _logits(self, samples: Samples, base: Outputs) -> np.ndarray:
         return self.star_h.outputs(samples, base) if len(self.tree.leaves) > 1 else base(samples)
 
-    def _rows(self, samples: Samples, base: Outputs) -> Rows:
+    def _rows(self, samples: Samples, base: Outputs) -> FieldRows:
         points = self.setup.space.planar(samples.coords)
-        return Rows(points, samples.features, self._logits(samples, base), samples.target)
+        return FieldRows(points, samples.features, self._logits(samples, base), samples.target)

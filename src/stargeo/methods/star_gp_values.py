@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stargeo.data.samples import Samples
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
+from stargeo.core.samples import Samples
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
-from stargeo.methods.branching.mending import grow_and_mend, retrain
+from stargeo.methods.branching.refine import grow_and_refine, retrain
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Prediction, State
 from stargeo.methods.nn_gls import NnGls
 from stargeo.methods.reach import Reach
 from stargeo.methods.star_h import StarH
-from stargeo.partition.tree import Tree
 
 TURNS = 2
 
@@ -30,7 +30,7 @@ class StarGpValues(TreeSettings, NnGls):
         super().__post_init__()
         if not self.neighbours:
             raise StargeoError("star_gp needs method.neighbours above 0: without a GP, use star_h")
-        self.tree: Tree | None = None  # With no features there is no mapping to divide.
+        self.tree: RegionTree | None = None  # With no features there is no mapping to divide.
         self.reach = Reach(None)  # of the tree
 
     def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
@@ -49,13 +49,13 @@ class StarGpValues(TreeSettings, NnGls):
         assert self.base
         n_train = len(self.effect.train_rows)
         cells = make_cells(self.setup, self, rows.coords[:n_train])
-        self.tree = Tree.of_one(cells, self.networks[0])
+        self.tree = RegionTree.of_one(cells, self.networks[0])
         for turn in range(TURNS):
             evidence = gather_evidence(cells, *self._cleared(rows), self.setup.seed)
             grower = Grower(self.setup, self, self.tree, evidence, self.base.epochs_run)
             if turn:
                 retrain(grower)
-            grow_and_mend(grower)
+            grow_and_refine(grower)
             if not self._has_split:
                 break
             self.effect.fit(rows.target - self.means(rows)[0])
@@ -85,7 +85,9 @@ class StarGpValues(TreeSettings, NnGls):
         super().restore(state)
         self.reach = Reach.from_state(state.get("reach"))
         if state["tree"]:
-            self.tree = Tree.from_state(state["tree"], self.setup.space, self.setup.new_network())
+            self.tree = RegionTree.from_state(
+                state["tree"], self.setup.space, self.setup.new_network()
+            )
 
     def _cleared(self, rows: Samples) -> tuple[Samples, Samples]:
         """Return the training and validation rows, less what their neighbours can predict.

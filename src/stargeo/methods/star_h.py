@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
-from stargeo.methods.branching.mending import grow_and_mend
+from stargeo.methods.branching.refine import grow_and_refine
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Outputs, Reach
-from stargeo.partition.tree import Tree
 
 
 @dataclass
@@ -30,9 +30,9 @@ class StarH(TreeSettings, Method):
         setup = self.setup
         setup.fit_stage(self.base, train, val)
         cells = make_cells(setup, self, train.coords)
-        self.tree = Tree.of_one(cells, self.base.network)
+        self.tree = RegionTree.of_one(cells, self.base.network)
         rows = gather_evidence(cells, train, val, setup.seed)
-        grow_and_mend(Grower(setup, self, self.tree, rows, self.base.epochs_run))
+        grow_and_refine(Grower(setup, self, self.tree, rows, self.base.epochs_run))
         self.reach = Reach(0.0)
         if len(self.tree.leaves) > 1:
             gained = gains(setup, val, self.base.unseen_outputs(val), self._branches(val))
@@ -62,7 +62,7 @@ class StarH(TreeSettings, Method):
     def restore(self, state: State) -> None:
         if "base" in state:  # Without it, the tree's root is the base network.
             self.base.restore(state["base"])
-        self.tree = Tree.from_state(state["tree"], self.setup.space, self.base.network)
+        self.tree = RegionTree.from_state(state["tree"], self.setup.space, self.base.network)
         self.reach = Reach.from_state(state.get("reach"))
 
     def _branches(self, samples: Samples) -> np.ndarray:

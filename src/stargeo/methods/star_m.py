@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.star_h import StarH
 from stargeo.models.branches import layers_of
 from stargeo.models.building import load_weights, seeded, weights_of
 from stargeo.models.layers import Snapshot
 from stargeo.models.networks import moderator
-from stargeo.partition.tree import Tree
 from stargeo.training import Examples, Job, Mixture, train_networks
 
 MOST_BRANCH_VALUES = 1 << 27  # rows x branches x outputs that are kept for training
@@ -37,7 +37,7 @@ class StarM(TreeSettings, Method):
         self.carried = False  # to a region where the learned borders mean nothing
 
     @property
-    def tree(self) -> Tree:
+    def tree(self) -> RegionTree:
         """The frozen branches."""
         return self.star_h.tree
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State

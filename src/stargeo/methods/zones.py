@@ -8,10 +8,10 @@ from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
+from stargeo.core.warp import Warp
 from stargeo.methods.interface import Setup, State
 from stargeo.models.building import load_weights, weights_of
-from stargeo.warp import Warp
 
 MOST_CLUSTERED = 20_000  # rows; more would not move the centres
 NUDGE = np.array([1e-9, 3e-9])  # of the extent

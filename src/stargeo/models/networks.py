@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from torch import nn
 
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 from stargeo.models.layers import Attention, Dense, Recurrent, Snapshot
 
 

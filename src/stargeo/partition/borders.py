@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from stargeo.compiled import in_parallel
+from stargeo.core.compiled import in_parallel
 from stargeo.partition.cells import Cells, Smoother
 from stargeo.partition.scan import best_cut, connected_groups
 

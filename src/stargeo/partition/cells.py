@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from stargeo.space import Space
-from stargeo.warp import Warp
+from stargeo.core.space import Space
+from stargeo.core.warp import Warp
 
 # Sums (layers, cells) over neighbouring cells. A cell's weight for itself is 1.
 Smoother = Callable[[np.ndarray], np.ndarray]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from stargeo.core.samples import Samples
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import read_pixels
-from stargeo.data.samples import Samples
-from stargeo.outcome import Outcome
+from stargeo.experiment.outcome import Outcome
+from stargeo.inference.prediction_table import samples_of
+from stargeo.inference.screening import Verdict
 from stargeo.reporting.maps import Map, save_maps
-from stargeo.reporting.prediction_table import samples_of
-from stargeo.screening import Verdict
 
 MOST_MAPS = 12
 MOST_PLACES = 100_000

@@ -7,17 +7,17 @@ import numpy as np
 from safetensors.numpy import save
 from scipy.spatial import KDTree
 
-from stargeo.comparison.blocks import BLOCKS_FILE, spatial_blocks
-from stargeo.data.coverage import score_limits
-from stargeo.data.splits import Role
-from stargeo.files import write_json
-from stargeo.fingerprints import digest
-from stargeo.fitted import Z_95, Answer
-from stargeo.outcome import Outcome
-from stargeo.reporting.metrics import confusion, normal_crps
+from stargeo.core.files import write_json
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.table_text import cell_text
+from stargeo.inference.fitted import Z_95, Answer
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
 from stargeo.reporting.score_table import main_columns, score_table
-from stargeo.reporting.table_text import cell_text
+from stargeo.scoring.blocks import BLOCKS_FILE, spatial_blocks
+from stargeo.scoring.limits import score_limits
+from stargeo.scoring.metrics import confusion, normal_crps
+from stargeo.storage.fingerprints import digest
 
 MOST_CLASSES = 40  # in the confusion matrix
 MOST_DOTS = 800

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.spreadsheet import write_csv
 from stargeo.gp.variogram import variogram
 from stargeo.methods.kriged import KrigedMethod
-from stargeo.outcome import Outcome
 from stargeo.reporting.maps import figure_at
 from stargeo.reporting.partial_dependence import partial_dependence
-from stargeo.reporting.spreadsheet import write_csv
 
 MOST_PANELS = 12
 PER_ROW = 4

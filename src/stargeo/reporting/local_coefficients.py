@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.spreadsheet import write_csv
 from stargeo.methods.gwr import Gwr
-from stargeo.outcome import Outcome
 from stargeo.reporting.maps import Map, save_maps
-from stargeo.reporting.spreadsheet import write_csv
 
 MOST_MAPS = 12
 

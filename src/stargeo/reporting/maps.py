@@ -21,10 +21,10 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from stargeo.data.dataset import Classes
-from stargeo.reporting.colours import colours_of
-from stargeo.reporting.table_text import printable
-from stargeo.space import EARTH_RADIUS, Space
+from stargeo.core.classes import Classes
+from stargeo.core.space import EARTH_RADIUS, Space
+from stargeo.formats.colours import colours_of
+from stargeo.formats.table_text import printable
 
 MOST_DOTS = 30_000  # Beyond this, points are drawn as pixels.
 MOST_LEGEND_ENTRIES = 40

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from stargeo.core.samples import Samples
 from stargeo.data.dataset import TableData
-from stargeo.data.samples import Samples
-from stargeo.data.splits import Role
-from stargeo.trial import Trial
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Trial
 
 LEVELS = np.linspace(0.02, 0.98, 25)  # quantiles of a feature at which its curve is found
 MOST_ROWS = 20_000  # that the quantiles are taken from

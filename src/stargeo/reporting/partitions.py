@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stargeo.data.dataset import Classes, SceneData
-from stargeo.outcome import Outcome
-from stargeo.partition.tree import Attempt, Tree
-from stargeo.reporting.colours import region_classes
+from stargeo.core.classes import Classes
+from stargeo.data.dataset import SceneData
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.colours import region_classes
+from stargeo.formats.spreadsheet import write_csv
+from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.reporting.maps import Map, save_maps
 from stargeo.reporting.region_shapes import write_region_raster, write_region_shapes
 from stargeo.reporting.region_table import region_table
-from stargeo.reporting.spreadsheet import write_csv
 from stargeo.reporting.tree_figure import draw_tree
 
 LEVELS_SHOWN = 3
@@ -23,7 +24,7 @@ def write(outcome: Outcome, folder: Path) -> None:
     """Write partitions.*, splits.csv, regions.csv, tree.png and hierarchy.png."""
     if outcome.shown.partition is None:  # Carried away from its regions, or without features.
         return
-    tree: Tree = outcome.trial.model.method.tree  # type: ignore[attr-defined]
+    tree: RegionTree = outcome.trial.model.method.tree  # type: ignore[attr-defined]
     data, space = outcome.trial.data, tree.cells.space
     attempts = pd.DataFrame(map(asdict, tree.attempts), columns=[f.name for f in fields(Attempt)])
     counts = dict.fromkeys(["n_first", "n_tested", "shared_layers"], "Int64")

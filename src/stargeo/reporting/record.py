@@ -12,13 +12,14 @@ import numpy as np
 
 import stargeo
 from stargeo.config import Config
-from stargeo.data.coverage import score_limits
 from stargeo.data.dataset import TableData
-from stargeo.data.splits import Role
-from stargeo.fingerprints import LIBRARIES, file_digest
-from stargeo.outcome import Outcome
-from stargeo.reporting.metrics import adjusted_rand_index
-from stargeo.screening import Verdict
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.outcome import Outcome
+from stargeo.inference.screening import Verdict
+from stargeo.scoring.limits import score_limits
+from stargeo.scoring.metrics import adjusted_rand_index
+from stargeo.storage.fingerprints import LIBRARIES, file_digest
+from stargeo.storage.recipes import with_names
 
 
 def metrics_record(outcome: Outcome) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
     curves = {
         k: asdict(v) for stage in trial.model.method.stages() for k, v in stage.curves.items()
     }
-    return record | {"config": config, "learning_curves": curves}
+    return record | {"config": with_names(config), "learning_curves": curves}
 
 
 def _test_rows_checksum(outcome: Outcome) -> str:

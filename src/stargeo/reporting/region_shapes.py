@@ -13,18 +13,20 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.features import shapes
 
-from stargeo.data.scene import PixelGrid
-from stargeo.outcome import Outcome
+from stargeo.core.space import EARTH_RADIUS
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.colours import region_classes
+from stargeo.formats.geotiff import create_geotiff
+from stargeo.formats.pixel_grid import PixelGrid
+from stargeo.methods.branching.tree import RegionTree
 from stargeo.partition.cells import Grid, Polygons
-from stargeo.partition.tree import Tree
-from stargeo.reporting.colours import region_classes
-from stargeo.reporting.geotiff import create_geotiff
-from stargeo.space import EARTH_RADIUS
 
 RASTER_SIDE = 512
 
 
-def write_region_shapes(tree: Tree, outcome: Outcome, table: pd.DataFrame, path: Path) -> None:
+def write_region_shapes(
+    tree: RegionTree, outcome: Outcome, table: pd.DataFrame, path: Path
+) -> None:
     """Write a GeoPackage with one shape, and one row of `table`, for each region."""
     cells, region_of_cell = tree.cells, tree.region_of_cell()
     if isinstance(cells, Polygons):
@@ -41,7 +43,7 @@ def write_region_shapes(tree: Tree, outcome: Outcome, table: pd.DataFrame, path:
     path.write_bytes(packed.getvalue())
 
 
-def write_region_raster(tree: Tree, coords: np.ndarray, path: Path) -> None:
+def write_region_raster(tree: RegionTree, coords: np.ndarray, path: Path) -> None:
     """Write the regions over the extent of the places."""
     grid, regions = _rasterised(tree, coords)
     legend = region_classes(len(tree.leaves))
@@ -49,7 +51,9 @@ def write_region_raster(tree: Tree, coords: np.ndarray, path: Path) -> None:
         file.write(regions.astype(np.uint16) + 1, 1)
 
 
-def _grid_shapes(tree: Tree, cells: Grid, outcome: Outcome) -> dict[int, list[shapely.Geometry]]:
+def _grid_shapes(
+    tree: RegionTree, cells: Grid, outcome: Outcome
+) -> dict[int, list[shapely.Geometry]]:
     """Trace the cells, with the outer ones drawn out to hold every predicted place."""
     space = cells.space
     points = space.planar(outcome.shown_coords)
@@ -90,7 +94,7 @@ def _traced(regions: np.ndarray, transform: Affine) -> dict[int, list[shapely.Ge
     return parts
 
 
-def _rasterised(tree: Tree, coords: np.ndarray) -> tuple[PixelGrid, np.ndarray]:
+def _rasterised(tree: RegionTree, coords: np.ndarray) -> tuple[PixelGrid, np.ndarray]:
     space = tree.cells.space
     coords = space.unwrapped(coords)
     low, span = coords.min(axis=0), np.ptp(coords, axis=0)

@@ -5,18 +5,18 @@ import pandas as pd
 from scipy.special import softmax
 from torch import nn
 
-from stargeo.data.samples import Samples
+from stargeo.core.samples import Samples
+from stargeo.experiment.outcome import Outcome
+from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Setup
 from stargeo.methods.star_m import StarM
-from stargeo.outcome import Outcome
-from stargeo.partition.tree import Tree
 
 ROWS_PROBED = 200
 NUDGE = 0.25  # standard deviations, each way
 FEATURES_NAMED = 3
 
 
-def region_table(outcome: Outcome, tree: Tree) -> pd.DataFrame:
+def region_table(outcome: Outcome, tree: RegionTree) -> pd.DataFrame:
     """Return a row per region, scored on test rows or, with none, on validation rows."""
     trial, n_regions = outcome.trial, len(tree.leaves)
     role = outcome.scored_role

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stargeo.data.dataset import Classes
-from stargeo.data.splits import Role
-from stargeo.outcome import Outcome
+from stargeo.core.classes import Classes
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.outcome import Outcome
 from stargeo.reporting.maps import Map, save_maps
 
 VERDICTS = Classes(["right", "wrong"], [0, 1], ["#c9ced4", "#d1102f"])

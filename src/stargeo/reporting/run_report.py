@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stargeo.files import read_json
+from stargeo.core.files import read_json
+from stargeo.formats.table_text import cell_text
 from stargeo.reporting.captions import SECTIONS, distance_verdict
 from stargeo.reporting.charts import Series, chart
-from stargeo.reporting.table_text import cell_text
 
 DIAGNOSTICS_FILE = "diagnostics.json"
 MOST_TABLE_ROWS = 200

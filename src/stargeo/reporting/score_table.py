@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stargeo.data.coverage import score_limits
-from stargeo.data.splits import Role
-from stargeo.outcome import Outcome
-from stargeo.reporting.metrics import class_scores, confusion
-from stargeo.reporting.spreadsheet import write_csv
-from stargeo.reporting.table_text import SCORE_NAMES, escaped, markdown
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.outcome import Outcome
+from stargeo.formats.spreadsheet import write_csv
+from stargeo.formats.table_text import SCORE_NAMES, escaped, markdown
+from stargeo.scoring.limits import score_limits
+from stargeo.scoring.metrics import class_scores, confusion
 
 
 def write_score_table(outcome: Outcome, folder: Path) -> str:

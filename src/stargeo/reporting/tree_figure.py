@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from stargeo.partition.tree import Attempt, Tree
-from stargeo.reporting.colours import distinct_colours
+from stargeo.formats.colours import distinct_colours
+from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.reporting.maps import figure_at
 
 
-def draw_tree(tree: Tree, path: Path, heading: str) -> None:
+def draw_tree(tree: RegionTree, path: Path, heading: str) -> None:
     """Draw each leaf in the colour that its region has on the map."""
     nodes = sorted(tree.nodes, key=lambda node: node.name)
     ends = [node for node in nodes if not any(n.name.startswith(node.name + ".") for n in nodes)]

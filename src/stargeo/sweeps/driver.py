@@ -13,12 +13,12 @@ from omegaconf import DictConfig
 from stargeo.config import Composer, Config, checked
 from stargeo.config.composing import explaining_faults, hydra_resolver
 from stargeo.config.idle import without_idle
-from stargeo.config.words import quoted
-from stargeo.errors import StargeoError
-from stargeo.files import write_json
-from stargeo.fingerprints import is_current, run_fingerprint
-from stargeo.notes import warn
-from stargeo.run_folder import (
+from stargeo.config.overrides import quoted
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import write_json
+from stargeo.core.notes import warn
+from stargeo.storage.fingerprints import is_current, run_fingerprint
+from stargeo.storage.run_folder import (
     ERROR_LOG,
     FAILED_JOB,
     SUPERSEDED,
@@ -30,8 +30,8 @@ from stargeo.run_folder import (
 from stargeo.sweeps.folders import JobFolders, job_name, plain_name
 from stargeo.sweeps.grid import first_job, grid, is_basic, results_folder, samples
 from stargeo.sweeps.idle import refuse_idle_everywhere
-from stargeo.sweeps.job import Task, log_failure
-from stargeo.sweeps.launching import Engine
+from stargeo.sweeps.job import JobRunner, log_failure
+from stargeo.sweeps.launching import Launcher
 from stargeo.sweeps.searching import Search
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def run_sweep(
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     """One run of a sweep."""
 
     words: list[str]
@@ -103,8 +103,8 @@ class Driver:
         self.root = results_folder(first, "sweep")
         first.hydra.sweep.dir = str(self.root.absolute())
         self.context = HydraContext(composer.loader, Callbacks(first))
-        self.task = Task(self.root.absolute(), composer.flags, say)
-        self.engine = Engine(first, self.context, self.task)
+        self.task = JobRunner(self.root.absolute(), composer.flags, say)
+        self.engine = Launcher(first, self.context, self.task)
         self.folders = JobFolders(self.root)
         self.ended: dict[Path, str | None] = {}  # why each job failed, or None
         self._checked: dict[tuple[tuple[str, ...], int], tuple[Config, str]] = {}
@@ -123,7 +123,7 @@ class Driver:
             with hydra_resolver(composed):
                 return checked(composed, all_folds=True), composed.hydra.sweep.subdir
 
-    def plan(self, batch: Sequence[Sequence[str]], name: str | None = None) -> list[Job]:
+    def plan(self, batch: Sequence[Sequence[str]], name: str | None = None) -> list[SweepJob]:
         """Return the checked jobs. Under cross-validation, each fold is one."""
         common = set.intersection(*map(set, batch))
         jobs = []
@@ -135,16 +135,16 @@ class Driver:
             varied = [word for word in words if word not in common]
             own = name or (subdir != "auto" and plain_name(subdir)) or job_name(varied)
             if config["split"].get("fold") != "all":
-                jobs.append(Job(list(words), config, own))
+                jobs.append(SweepJob(list(words), config, own))
                 continue
             others = [word for word in words if not word.startswith("split.fold=")]
             for fold in range(1, config["split"]["folds"] + 1):
                 one = config | {"split": config["split"] | {"fold": fold}}
                 folder = f"{own}_fold-{fold}".removeprefix("run_")
-                jobs.append(Job([*others, f"split.fold={fold}"], one, folder))
+                jobs.append(SweepJob([*others, f"split.fold={fold}"], one, folder))
         return jobs
 
-    def run(self, jobs: list[Job]) -> list[Path]:
+    def run(self, jobs: list[SweepJob]) -> list[Path]:
         """Launch the jobs that are missing or out of date, and return every job's folder."""
         folders = self.folders.assign([job.config for job in jobs], [job.name for job in jobs])
         new = {f: job for f, job in zip(folders, jobs, strict=True) if f not in self.ended}
@@ -186,7 +186,7 @@ class Driver:
             f"folder; the first is {self.root / name}: {reason}"
         )
 
-    def _make_way(self, folder: Path, job: Job) -> bool:
+    def _make_way(self, folder: Path, job: SweepJob) -> bool:
         """Return whether the job has to run, and if so set aside the run that it follows."""
         for name in (ERROR_LOG, FAILED_JOB):
             (folder / name).unlink(missing_ok=True)

@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from stargeo.config import Config
-from stargeo.files import read_json
-from stargeo.fingerprints import settings_digest
-from stargeo.run_folder import MARKER, SUPERSEDED
+from stargeo.storage.fingerprints import settings_digest
+from stargeo.storage.records import read_record
+from stargeo.storage.run_folder import MARKER, SUPERSEDED
 
 LONGEST_VALUE = 24
 LONGEST_NAME = 120
@@ -24,7 +24,7 @@ class JobFolders:
         self._earlier: dict[str, Path] = {}
         for marker in sorted(root.glob(f"*/{MARKER}")):
             with suppress(OSError, ValueError, KeyError):  # A damaged run is done again.
-                config = read_json(marker.with_name("run.json"))["config"]
+                config = read_record(marker.parent)["config"]
                 self._earlier[settings_digest(config)] = marker.parent
 
     def assign(self, configs: Sequence[Config], names: Sequence[str]) -> list[Path]:

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from stargeo.config import Composer
 from stargeo.config.composing import explaining_faults
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 
 MOST_JOBS = 10_000
 MOST_SAMPLES = 6

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from stargeo.config import Config
 from stargeo.config.idle import changed_keys, idle_keys, keys_set, no_effect
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 
 if TYPE_CHECKING:
     from stargeo.data.dataset import Dataset
@@ -36,7 +36,7 @@ def _cause_in_config(config: Config, key: str) -> str:
 
 def _cause_in_data(config: Config, key: str) -> str:
     def facts(question: str) -> bool:
-        from stargeo.facts import facts_of
+        from stargeo.experiment.idle_facts import facts_of
 
         return facts_of(config, load)(question)
 

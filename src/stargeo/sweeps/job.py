@@ -15,14 +15,14 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from stargeo.config import checked
-from stargeo.errors import StargeoError
-from stargeo.files import read_json
-from stargeo.notes import warnings_in
-from stargeo.run_folder import ERROR_LOG, MARKER, STAGES, failure, is_finished
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import read_json
+from stargeo.core.notes import warnings_in
+from stargeo.storage.run_folder import ERROR_LOG, MARKER, STAGES, failure, is_finished
 
 
 @dataclass
-class Task:
+class JobRunner:
     """What a launcher calls for each job. It reports a failure through the job's folder."""
 
     root: Path
@@ -67,8 +67,8 @@ class Task:
         locks = self.root / STAGES / "locks"
         if self.gpus:  # This must come before torch looks for them.
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[worker_number(locks)[0] % len(self.gpus)]
-        from stargeo.fingerprints import is_current, run_fingerprint
         from stargeo.runner import execute
+        from stargeo.storage.fingerprints import is_current, run_fingerprint
 
         config = checked(composed, typed=words)
         # A job can outlive a sweep that was killed. The next sweep's job then waits for it.

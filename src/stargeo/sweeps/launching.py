@@ -14,8 +14,8 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from stargeo.config.composing import explaining_faults
-from stargeo.errors import StargeoError
-from stargeo.sweeps.job import Task, has_ended
+from stargeo.core.errors import StargeoError
+from stargeo.sweeps.job import JobRunner, has_ended
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -26,10 +26,10 @@ THREAD_VARIABLES = (
 Jobs = dict[Path, list[str]]  # each job's folder and words
 
 
-class Engine:
+class Launcher:
     """The configured launcher."""
 
-    def __init__(self, composed: DictConfig, context: HydraContext, task: Task) -> None:
+    def __init__(self, composed: DictConfig, context: HydraContext, task: JobRunner) -> None:
         self.task, self.settings = task, composed.hydra.launcher
         self.kind = self.settings._target_.rpartition(".")[2]
         self.wants_gpus = composed.device != "cpu"

@@ -13,7 +13,7 @@ from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import OmegaConf
 
 from stargeo.config.composing import explaining_faults
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 from stargeo.sweeps.grid import options
 from stargeo.sweeps.job import validation_score
 

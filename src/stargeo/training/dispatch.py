@@ -10,12 +10,12 @@ import numpy as np
 from torch import nn
 from tqdm import tqdm
 
-from stargeo.compiled import n_threads
-from stargeo.errors import StargeoError
+from stargeo.core.compiled import n_threads
+from stargeo.core.errors import StargeoError
 from stargeo.training import autograd, fused
 from stargeo.training.checks import check_examples, check_indices
 from stargeo.training.jobs import History, Job, TrainingSettings
-from stargeo.training.kernels.lanes import LANES
+from stargeo.training.kernels.simd import LANES
 from stargeo.training.loop import Engine, run_job
 from stargeo.training.losses import Gls
 from stargeo.training.plan import Plan, plan_for

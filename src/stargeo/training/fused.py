@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from stargeo.compiled import n_threads
+from stargeo.core.compiled import n_threads
 from stargeo.training.jobs import Job
 from stargeo.training.kernels import losses as codes
-from stargeo.training.kernels.descent import COUNTER_SPACING, Task, work
-from stargeo.training.kernels.lanes import LANES
+from stargeo.training.kernels.descent import COUNTER_SPACING, Call, work
+from stargeo.training.kernels.simd import LANES
 from stargeo.training.losses import CrossEntropy, Gls, Loss, Mixture, SquaredError
 from stargeo.training.plan import Plan
 from stargeo.training.schedule import LONGEST_CALL
@@ -106,7 +106,7 @@ class _Runner:
         def join_in(worker: int) -> None:  # Its closure keeps every array alive.
             arrays = batches, weights, results, losses, counters
             numbers = [len(batches), batches.shape[1], n_shards, *(a.ctypes.data for a in arrays)]
-            task = Task(*numbers, *([] if rates is None else [rates.ctypes.data, steps_before]))
+            task = Call(*numbers, *([] if rates is None else [rates.ctypes.data, steps_before]))
             own = self.memories[worker].ctypes.data, worker * n_shards // n_workers
             work(task, self.layout, self.layers, data.source, weight_decay, *own)
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stargeo.errors import StargeoError
+from stargeo.core.errors import StargeoError
 from stargeo.training.jobs import Examples, History, Job
 from stargeo.training.losses import Gls, constant_loss
 from stargeo.training.plan import GLS_ROWS_AT_ONCE

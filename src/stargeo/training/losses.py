@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.special import entr
 
 
@@ -43,6 +44,12 @@ class Mixture:
 
 
 Loss = CrossEntropy | SquaredError | Gls | Mixture
+
+
+def cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each row's `CrossEntropy`."""
+    tensors = torch.from_numpy(logits), torch.from_numpy(labels.astype(np.int64))
+    return torch.nn.functional.cross_entropy(*tensors, reduction="none").numpy()
 
 
 def constant_loss(loss: Loss, rows: np.ndarray) -> float:

@@ -16,7 +16,7 @@ Batch = tuple[Tensor, Tensor]  # features and target
 
 
 @dataclass(frozen=True)
-class Learner:
+class MetaLearner:
     """A network, and how its weights adapt to a task."""
 
     network: nn.Module

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from stargeo.models.layers import Attention, Dense, Recurrent, Snapshot
 from stargeo.training.kernels import layers as ops
 from stargeo.training.kernels.gls import HASH_SLOTS
-from stargeo.training.kernels.lanes import LANES
 from stargeo.training.kernels.passes import Layout
+from stargeo.training.kernels.simd import LANES
 from stargeo.training.kernels.tiles import OVERHANG
 
 GLS_ROWS_AT_ONCE = 64

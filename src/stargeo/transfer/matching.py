@@ -6,15 +6,16 @@ from itertools import count
 import numpy as np
 from rasterio.windows import Window
 
-from stargeo.data.dataset import Classes, Dataset, SceneData, TableData
-from stargeo.data.extents import extent_of
-from stargeo.data.file_lists import training_files
-from stargeo.data.layout import fold, listed
-from stargeo.data.new_table import read_for_prediction
-from stargeo.data.raster_files import RasterScene
+from stargeo.core.classes import Classes
+from stargeo.core.errors import StargeoError
+from stargeo.core.names import fold, listed
+from stargeo.data.checks.extents import extent_of
+from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.raster.file_lists import training_files
+from stargeo.data.raster.files import RasterScene
 from stargeo.data.scene import Scene, numbered_bands
-from stargeo.errors import StargeoError
-from stargeo.fitted import FittedModel, Schema
+from stargeo.data.table.new_table import read_for_prediction
+from stargeo.inference.fitted import FittedModel, Schema
 
 
 def matched(data: Dataset, model: FittedModel) -> tuple[Dataset, Schema]:

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from stargeo.config import Config
+from stargeo.core.errors import StargeoError
 from stargeo.data.dataset import Dataset
-from stargeo.data.splits import Role
-from stargeo.errors import StargeoError
-from stargeo.files import read_json
-from stargeo.fingerprints import file_digest
-from stargeo.trial import Trial
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import Trial
+from stargeo.storage.fingerprints import file_digest
+from stargeo.storage.records import read_record
 
 # With these loaders, the files and the keys below settle which labels are read.
-WHOLE_FILE_LOADERS = ("stargeo.data.table.load", "stargeo.data.raster.load")
+WHOLE_FILE_LOADERS = ("stargeo.data.table.loader.load", "stargeo.data.raster.loader.load")
 LABEL_KEYS = ("_target_", "target", "layer")
 
 
@@ -26,8 +26,8 @@ def require_distinct(keys_a: Config, a: Dataset, keys_b: Config, b: Dataset) -> 
 
 def require_unseen(run: Path, keys_a: Config, keys_b: Config, b: Dataset, half: str | None) -> None:
     """Refuse a run on B's very data set, unless it kept all of B's labels for testing."""
-    path = run / "run.json"  # A model can be shared without it.
-    record = read_json(path) if path.exists() else {"inputs": {}, "config": {}}
+    has_record = (run / "run.json").exists()  # A model can be shared without it.
+    record = read_record(run) if has_record else {"inputs": {}, "config": {}}
     if not _has_same_labels(keys_a, record["inputs"].values(), keys_b, b):
         return
     earlier = record["config"].get("transfer")

@@ -7,9 +7,9 @@ import numpy as np
 from omegaconf import DictConfig, OmegaConf
 
 from stargeo.config import CONFIG_DIR, Config, checked
+from stargeo.core.errors import StargeoError, suggest
 from stargeo.data.dataset import Dataset, SceneData
 from stargeo.data.subsets import only_rows
-from stargeo.errors import StargeoError, suggest
 
 # The axis, and the direction along it.
 HALVES = {"east": (0, 1), "west": (0, -1), "north": (1, 1), "south": (1, -1)}

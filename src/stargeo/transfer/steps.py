@@ -8,24 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from stargeo import targets
 from stargeo.config import Config
+from stargeo.core import targets
+from stargeo.core.errors import Fact, StargeoError
+from stargeo.data.checks.ranges import Ranges
+from stargeo.data.checks.training_rows import refuse_suspect_values
 from stargeo.data.dataset import Dataset, SceneData, TableData
-from stargeo.data.groups import with_groups
 from stargeo.data.preprocessing import Raw, plain_values
-from stargeo.data.ranges import Ranges
 from stargeo.data.scene_sample import sample_pixels
-from stargeo.data.splits import Role
-from stargeo.data.suspects import refuse_suspect_values
-from stargeo.errors import Fact, StargeoError
-from stargeo.fitted import FittedModel
-from stargeo.methods.interface import Method
-from stargeo.saving import load
-from stargeo.screening import Screen, Verdict
-from stargeo.transfer.matching import matched
-from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
-from stargeo.transfer.regions import dataset_config, halves
-from stargeo.trial import (
+from stargeo.data.splits.groups import with_groups
+from stargeo.data.splits.roles import Role
+from stargeo.experiment.trial import (
     Log,
     Trial,
     describe,
@@ -35,6 +28,13 @@ from stargeo.trial import (
     read_features,
     split_and_prepare,
 )
+from stargeo.inference.fitted import FittedModel
+from stargeo.inference.saving import load
+from stargeo.inference.screening import Screen, Verdict
+from stargeo.methods.interface import Method
+from stargeo.transfer.matching import matched
+from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
+from stargeo.transfer.regions import dataset_config, halves
 
 RATE_DROP = 0.2
 
@@ -88,7 +88,7 @@ def transfer(
             inputs = sorted(Path(str(run)).expanduser().glob("model/*"))
         # B is read before the long fit, so that a mismatch shows at once.
         region_b = with_groups(copy(region_b))
-        by_rows = config["split"]["_target_"] == "stargeo.data.splits.random"
+        by_rows = config["split"]["_target_"] == "stargeo.data.splits.draws.random"
         roles = _draw(region_b, by_rows, share, val, seed)
         trial = _prepare_b(config | {"dataset": section}, source, region_b, roles)
         trial.data.files = list(dict.fromkeys([*inputs, *region_b.files]))

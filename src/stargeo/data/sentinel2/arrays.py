@@ -6,10 +6,11 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
-from stargeo.data.labels import Labels
+from stargeo.core.errors import StargeoError
 from stargeo.data.nodata import HUGE, blank_out
-from stargeo.data.scene import PixelGrid, Scene, numbered_bands
-from stargeo.errors import StargeoError
+from stargeo.data.raster.labels import Labels
+from stargeo.data.scene import Scene, numbered_bands
+from stargeo.formats.pixel_grid import PixelGrid
 
 
 class ArrayScene(Scene):

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from stargeo.errors import StargeoError
-from stargeo.files import atomic
+from stargeo.core.errors import StargeoError
+from stargeo.core.files import atomic
 
 
 def fingerprint(value: Any) -> str:

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
+from stargeo.core.classes import Classes
+from stargeo.core.errors import StargeoError
 from stargeo.data.crops import CROPS
-from stargeo.data.dataset import Classes
-from stargeo.data.label_rasters import only_band
-from stargeo.data.labels import Labels
-from stargeo.data.raster_files import open_raster
-from stargeo.data.scene import PixelGrid
-from stargeo.errors import StargeoError
+from stargeo.data.raster.files import open_raster
+from stargeo.data.raster.label_rasters import only_band
+from stargeo.data.raster.labels import Labels
+from stargeo.formats.pixel_grid import PixelGrid
 
 BACKGROUND = 0
 N_CODES = 256

@@ -9,14 +9,15 @@ import numpy as np
 from rasterio.windows import Window, intersection
 from tqdm import tqdm
 
-from stargeo.compiled import in_parallel
-from stargeo.data.scene import TILE, PixelGrid, Scene
+from stargeo.core.compiled import in_parallel
+from stargeo.core.errors import StargeoError
+from stargeo.data.scene import Scene
 from stargeo.data.sentinel2.cache import BlockCache, file_stamp
 from stargeo.data.sentinel2.conventions import Bounds, overlap
 from stargeo.data.sentinel2.products import Product
 from stargeo.data.sentinel2.radiometry import QUANTIFICATION, Radiometry, masked_dn
 from stargeo.data.sentinel2.regrid import bounds_of, part_of, read_onto
-from stargeo.errors import StargeoError
+from stargeo.formats.pixel_grid import TILE, PixelGrid
 
 BLOCK = 4 * TILE  # pixels a side: as large as a JPEG 2000 tile, so that few are decoded twice
 GAP = np.iinfo(np.int16).min  # Blocks hold reflectance x 10,000 as int16.

@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.warp import transform_bounds
 
-from stargeo.errors import StargeoError, suggest
+from stargeo.core.errors import StargeoError, suggest
 
 # In the order of the metadata's `band_id`, each with its asset name at Earth Search.
 BANDS = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stargeo.data.raster_files import RasterScene
-from stargeo.data.scene import PixelGrid, Scene
+from stargeo.core.errors import StargeoError
+from stargeo.data.raster.files import RasterScene
+from stargeo.data.scene import Scene
 from stargeo.data.sentinel2.arrays import ArrayScene
 from stargeo.data.sentinel2.composite import Acquisition, CompositeScene
 from stargeo.data.sentinel2.conventions import (
@@ -20,7 +21,7 @@ from stargeo.data.sentinel2.conventions import (
 from stargeo.data.sentinel2.products import Product, find_products, is_band_file
 from stargeo.data.sentinel2.radiometry import radiometry
 from stargeo.data.sentinel2.regrid import bounds_of, covering_grid, grid_of
-from stargeo.errors import StargeoError
+from stargeo.formats.pixel_grid import PixelGrid
 
 SCL_CLASSES = range(12)
 UNUSUAL_BANDS = {"B01", "B09"}  # which star-fetch gets only when asked

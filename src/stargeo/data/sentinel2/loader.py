@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from stargeo.core.errors import Fact, StargeoError
 from stargeo.data.dataset import SceneData
-from stargeo.data.declared import as_list, is_vouched_for, label_blanks
-from stargeo.data.fill_border import check_imagery
-from stargeo.data.gdal_files import files_read
-from stargeo.data.label_doubts import refuse_background
-from stargeo.data.labels import check_size, label_scene
+from stargeo.data.raster.declared import as_list, is_vouched_for, label_blanks
+from stargeo.data.raster.fill_border import check_imagery
+from stargeo.data.raster.label_doubts import refuse_background
+from stargeo.data.raster.labels import check_size, label_scene
 from stargeo.data.sentinel2.arrays import read_label_array
 from stargeo.data.sentinel2.cache import fingerprint
 from stargeo.data.sentinel2.cdl import cdl_files, group_codes, read_cdl, years_in
 from stargeo.data.sentinel2.composite import CompositeScene
 from stargeo.data.sentinel2.imagery import Imagery
-from stargeo.errors import Fact, StargeoError
+from stargeo.storage.gdal_files import files_read
 
 
 def load_sentinel2_cdl(

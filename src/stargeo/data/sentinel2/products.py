@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2.conventions import ASSETS, PRODUCT_METADATA, UNFINISHED, tile_in
-from stargeo.errors import StargeoError
 
 _BAND_OF = {name.upper(): band for band, asset in ASSETS.items() for name in (band, asset)}
 # MSK_ files are a SAFE product's quality masks, which are named after bands too.

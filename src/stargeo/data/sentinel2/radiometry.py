@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2.conventions import ASSETS, BANDS, PRODUCT_METADATA
 from stargeo.data.sentinel2.products import File, Product
 from stargeo.data.sentinel2.regrid import opened
-from stargeo.errors import StargeoError
 
 QUANTIFICATION = 10_000
 OFFSET = -1000

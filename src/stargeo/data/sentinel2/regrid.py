@@ -14,10 +14,10 @@ from rasterio.transform import array_bounds
 from rasterio.warp import Resampling, reproject
 from rasterio.windows import Window
 
-from stargeo.data.scene import PixelGrid
+from stargeo.core.errors import StargeoError
 from stargeo.data.sentinel2.conventions import Bounds, project_box
 from stargeo.data.sentinel2.products import File
-from stargeo.errors import StargeoError
+from stargeo.formats.pixel_grid import PixelGrid
 
 MOST_PIXELS = 1_000_000_000  # 33 tiles at 20 m
 SLACK = 1e-6  # of a pixel: edges this close are the same edge

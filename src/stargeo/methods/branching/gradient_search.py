@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 from torch import nn
 
-from stargeo.methods.branching.bench import Bench
-from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.methods.branching.branch_trainer import BranchTrainer
+from stargeo.methods.branching.rows import Evidence, RegionRows
 from stargeo.partition.borders import Area, Losses
 from stargeo.partition.gradient import strongest_pattern
 
@@ -21,7 +21,7 @@ MOST_ROUNDS = 3
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides
 
 
-def first_cut(bench: Bench, area: Area, rows: Rows, least: int) -> np.ndarray | None:
+def first_cut(bench: BranchTrainer, area: Area, rows: RegionRows, least: int) -> np.ndarray | None:
     """Return a side for each of the area's cells, or None if the gradient shows no pattern."""
     rows = rows.at_most(MOST_PATTERN_ROWS)
     outputs, target = bench.outputs(bench.network, rows), rows.target[rows.index]
@@ -40,12 +40,12 @@ def first_cut(bench: Bench, area: Area, rows: Rows, least: int) -> np.ndarray | 
 
 
 def move_border(
-    benches: list[Bench],
+    benches: list[BranchTrainer],
     area: Area,
     side: np.ndarray,
     divide: Callable[[Evidence, np.ndarray], list[Evidence] | None],
     epochs: int,
-) -> tuple[Bench, np.ndarray]:
+) -> tuple[BranchTrainer, np.ndarray]:
     """Train two children and give each the cells that it fits better, until the border settles.
 
     `benches` are the ways to start the children. The first round keeps the one that tunes best.
@@ -73,7 +73,7 @@ def move_border(
 
 
 def rival_losses(
-    bench: Bench, rivals: list[nn.Module], rows: Evidence, owners: np.ndarray
+    bench: BranchTrainer, rivals: list[nn.Module], rows: Evidence, owners: np.ndarray
 ) -> tuple[Losses, Losses]:
     """Return the rivals' losses on the training and the tuning rows.
 
@@ -90,11 +90,13 @@ def rival_losses(
     return Losses(train.cells, train.values / scale), Losses(tune.cells, tune.values / scale)
 
 
-def _search_rows(bench: Bench) -> Evidence:
+def _search_rows(bench: BranchTrainer) -> Evidence:
     return bench.rows.thinned(MOST_SEARCH_ROWS, MOST_SEARCH_ROWS // 4)
 
 
-def _tuning_loss(bench: Bench, children: list[nn.Module], area: Area, side: np.ndarray) -> float:
+def _tuning_loss(
+    bench: BranchTrainer, children: list[nn.Module], area: Area, side: np.ndarray
+) -> float:
     tune = _search_rows(bench).tune
     first, second = (bench.losses(child, tune) for child in children)
     return float(np.where(side[area.places(tune.cells)], second, first).sum() / max(len(tune), 1))

@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from stargeo.data.samples import Samples
-from stargeo.methods.branching.bench import Bench
+from stargeo.core.samples import Samples
+from stargeo.methods.branching.branch_trainer import BranchTrainer
 from stargeo.methods.branching.gradient_search import MOST_SEARCH_ROWS, first_cut, move_border
 from stargeo.methods.branching.paper_search import grid_side, scan_errors
-from stargeo.methods.branching.rows import Evidence, Rows
+from stargeo.methods.branching.rows import Evidence, RegionRows
 from stargeo.methods.branching.settings import TreeSettings
+from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.methods.interface import Setup
 from stargeo.models.branches import shared_layers
 from stargeo.partition.borders import Area
 from stargeo.partition.cells import Cells, Grid, Polygons
 from stargeo.partition.significance import block_test, blocks_by_side, effect_size, paired_test
-from stargeo.partition.tree import Attempt, Tree
 
 ACCEPTED = "accepted"
 MOST_VALIDATION_ROWS = 600_000
@@ -36,9 +36,9 @@ def make_cells(setup: Setup, settings: TreeSettings, coords: np.ndarray) -> Cell
 def gather_evidence(cells: Cells, train: Samples, val: Samples, seed: int) -> Evidence:
     """Locate the rows, and deal a third of the validation groups to tuning, the rest to tests."""
 
-    def located(part: Samples) -> Rows:
+    def located(part: Samples) -> RegionRows:
         index, own_cells = np.arange(len(part)), cells.locate(part.coords)
-        return Rows(part.features, part.target, index, own_cells, part.coords, part.groups)
+        return RegionRows(part.features, part.target, index, own_cells, part.coords, part.groups)
 
     held = located(val).at_most(MOST_VALIDATION_ROWS)
     units = np.unique(held.index if held.groups is None else held.groups, return_inverse=True)[1]
@@ -52,7 +52,7 @@ class Grower:
 
     setup: Setup
     settings: TreeSettings
-    tree: Tree
+    tree: RegionTree
     rows: Evidence
     base_epochs: float  # how long the root's network trained
 
@@ -89,19 +89,22 @@ class Grower:
         n_shared = shared_layers(node.network, share)
         divide = partial(self._divide, members)
         if settings.search == "paper":
-            bench = Bench(self.setup, node.network, n_shared, rows)
+            bench = BranchTrainer(self.setup, node.network, n_shared, rows)
             side = scan_errors(bench, self.tree.cells, members, settings, node.level)
         else:
-            whole = Bench(self.setup, node.network, 0, rows)
+            whole = BranchTrainer(self.setup, node.network, 0, rows)
             few = rows.train.at_most(MOST_SEARCH_ROWS)
             area = Area(self.tree.cells, members, few.cells)
             if (cut := first_cut(whole, area, few, settings.min_samples)) is None:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs. And where the
             # effects cancel, the parent had nothing to learn, so its units may all have died.
-            benches = [whole, Bench(self.setup, self.setup.new_network(), 0, rows, is_new=True)]
+            benches = [
+                whole,
+                BranchTrainer(self.setup, self.setup.new_network(), 0, rows, is_new=True),
+            ]
             if n_shared:
-                benches.insert(0, Bench(self.setup, node.network, n_shared, rows))
+                benches.insert(0, BranchTrainer(self.setup, node.network, n_shared, rows))
             bench, side = move_border(benches, area, cut, divide, self.short_epochs)
         if not (shares := divide(bench.rows, side)):
             return attempt("a side has too few rows")
@@ -120,7 +123,7 @@ class Grower:
     def test(
         self,
         attempt: Attempt,
-        judge: Rows,
+        judge: RegionRows,
         second_cells: np.ndarray,
         before: np.ndarray,
         unsplit: np.ndarray,

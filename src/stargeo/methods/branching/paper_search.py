@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stargeo.methods.branching.bench import Bench, row_losses
+from stargeo.methods.branching.branch_trainer import BranchTrainer, row_losses
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.partition.cells import Cells
 from stargeo.partition.scan import absorb_islands, normal_scan, poisson_scan
@@ -14,7 +14,7 @@ def grid_side(settings: TreeSettings, level: int) -> int:
 
 
 def scan_errors(
-    bench: Bench, cells: Cells, members: np.ndarray, settings: TreeSettings, level: int
+    bench: BranchTrainer, cells: Cells, members: np.ndarray, settings: TreeSettings, level: int
 ) -> np.ndarray:
     """Return which of a region's cells form the subset with unusually large errors."""
     unit_of_cell, touching = cells.merged(grid_side(settings, level))

@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Rows:
+class RegionRows:
     """Some rows of larger arrays. Features are large, so choosing rows never copies them."""
 
     features: np.ndarray
@@ -19,21 +19,21 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
-    def where(self, chosen: np.ndarray) -> "Rows":
+    def where(self, chosen: np.ndarray) -> "RegionRows":
         """Return fewer rows."""
         groups = None if self.groups is None else self.groups[chosen]
         return replace(self, index=self.index[chosen], cells=self.cells[chosen], groups=groups)
 
-    def at_most(self, count: int) -> "Rows":
+    def at_most(self, count: int) -> "RegionRows":
         """Return a repeatable random sample, in the same order."""
         if len(self) <= count:
             return self
         return self.where(np.random.default_rng(0).random(len(self)) < count / len(self))
 
-    def with_features(self, features: np.ndarray) -> "Rows":
+    def with_features(self, features: np.ndarray) -> "RegionRows":
         """Return these rows alone, with other features, such as the outputs of frozen layers."""
         target, coords = self.target[self.index], self.coords[self.index]
-        return Rows(features, target, np.arange(len(self)), self.cells, coords, self.groups)
+        return RegionRows(features, target, np.arange(len(self)), self.cells, coords, self.groups)
 
     @property
     def n_groups(self) -> int:
@@ -49,9 +49,9 @@ class Evidence:
     on `judge`, sees rows that had no say in what it tests.
     """
 
-    train: Rows
-    tune: Rows
-    judge: Rows
+    train: RegionRows
+    tune: RegionRows
+    judge: RegionRows
 
     def thinned(self, most_train: int, most_tune: int) -> "Evidence":
         """Return fewer rows to draw a border with. Every judging row stays."""

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stargeo.compiled import compiled
-from stargeo.training.kernels.lanes import LANES, Rows, fill, inlined, pasted, sqrt
+from stargeo.core.compiled import compiled
 from stargeo.training.kernels.losses import Source
 from stargeo.training.kernels.memory import (
     Integers,
@@ -26,6 +25,7 @@ from stargeo.training.kernels.memory import (
     peek,
 )
 from stargeo.training.kernels.passes import Layout, run_pass
+from stargeo.training.kernels.simd import LANES, Rows, fill, inlined, pasted, sqrt
 
 MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.99, 1e-8
 RECENCY = 10  # The running average of the weights spans about the last tenth of the steps.
@@ -34,7 +34,7 @@ COUNTER_SPACING = 16  # so that no two counters share a cache line
 SPINS = 2000  # about a microsecond, before a waiting thread offers its core to others
 
 
-class Task(NamedTuple):
+class Call(NamedTuple):
     """What the threads share: sizes, and the addresses of arrays."""
 
     n_steps: int
@@ -50,7 +50,7 @@ class Task(NamedTuple):
 
 
 @inlined
-def _update(task: Task, size: int, step: int, shard: int, weight_decay: float) -> None:
+def _update(task: Call, size: int, step: int, shard: int, weight_decay: float) -> None:
     """Take AdamW's step, and move the running average after it."""
     weights, gradients = as_rows(task.weights), as_rows(task.results)
     means, squares, averages = at(weights, size), at(weights, 2 * size), at(weights, 3 * size)
@@ -73,7 +73,7 @@ def _update(task: Task, size: int, step: int, shard: int, weight_decay: float) -
 
 @pasted
 def _run_shard(
-    task: Task,
+    task: Call,
     layout: Layout,
     layers: np.ndarray,
     source: Source,
@@ -109,7 +109,7 @@ def _wait_until(counter: Integers, count: int) -> None:
 
 @compiled(_nrt=False, no_cfunc_wrapper=True)
 def work(
-    task: Task,
+    task: Call,
     layout: Layout,
     layers: np.ndarray,
     source: Source,

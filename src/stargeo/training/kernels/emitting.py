@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from stargeo.training.kernels.lanes import HAS_AVX512, shuffle
+from stargeo.training.kernels.simd import HAS_AVX512, shuffle
 
 REGISTER = ir.VectorType(ir.FloatType(), 16 if HAS_AVX512 else 8)
 INDEX = ir.IntType(64)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from stargeo.training.kernels.lanes import Floats, kernel
 from stargeo.training.kernels.losses import Source
 from stargeo.training.kernels.memory import Integers, as_floats, as_int32s, at
+from stargeo.training.kernels.simd import Floats, kernel
 
 HASH_SLOTS = 4  # per neighbour, which keeps collisions rare
 

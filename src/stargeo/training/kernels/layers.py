@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stargeo.training.kernels.lanes import (
+from stargeo.training.kernels.memory import at
+from stargeo.training.kernels.products import add_outer, affine, transposed
+from stargeo.training.kernels.simd import (
     Floats,
     Rows,
     fill,
@@ -21,8 +23,6 @@ from stargeo.training.kernels.lanes import (
     tanh,
     unless_equal,
 )
-from stargeo.training.kernels.memory import at
-from stargeo.training.kernels.products import add_outer, affine, transposed
 
 DENSE, LSTM, LSTM_ALL_STEPS, ATTENTION = range(4)
 NO_FLOOR = np.float32(-np.inf)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from stargeo.training.kernels.lanes import (
+from stargeo.training.kernels.memory import Integers, as_floats, at
+from stargeo.training.kernels.simd import (
     LANES,
     Lanes,
     Rows,
@@ -13,7 +14,6 @@ from stargeo.training.kernels.lanes import (
     softmax,
     total,
 )
-from stargeo.training.kernels.memory import Integers, as_floats, at
 from stargeo.training.kernels.tiles import gather
 
 NO_LOSS, CROSS_ENTROPY, SQUARED_ERROR, GLS = range(4)

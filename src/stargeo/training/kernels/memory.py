@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import extending, types
 
-from stargeo.training.kernels.lanes import call, lanes
+from stargeo.training.kernels.simd import call, lanes
 
 Integers = Any  # a pointer to integers
 intrinsic: Any = extending.intrinsic  # Its own hints give the typing function's arguments.

@@ -6,7 +6,9 @@ import numpy as np
 
 from stargeo.training.kernels import layers as ops
 from stargeo.training.kernels.gls import pick_neighbours, score_neighbourhoods
-from stargeo.training.kernels.lanes import (
+from stargeo.training.kernels.losses import GLS, NO_LOSS, Source, score_tile
+from stargeo.training.kernels.memory import Integers, as_floats, as_int32s, as_int64s, at, prefetch
+from stargeo.training.kernels.simd import (
     LANES,
     Floats,
     Rows,
@@ -14,8 +16,6 @@ from stargeo.training.kernels.lanes import (
     pasted,
     unless_equal,
 )
-from stargeo.training.kernels.losses import GLS, NO_LOSS, Source, score_tile
-from stargeo.training.kernels.memory import Integers, as_floats, as_int32s, as_int64s, at, prefetch
 from stargeo.training.kernels.tiles import gather, scatter
 
 CACHE_LINE = 16  # floats

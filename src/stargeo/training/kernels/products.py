@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from stargeo.training.kernels.emitting import INDEX, REGISTER, emitted, item, register_at, unzip
-from stargeo.training.kernels.lanes import (
+from stargeo.training.kernels.simd import (
     FUSABLE,
     HAS_AVX512,
     LANES,

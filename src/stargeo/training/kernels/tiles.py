@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from stargeo.training.kernels.emitting import INDEX, REGISTER, emitted, item, register_at, unzip
-from stargeo.training.kernels.lanes import LANES, Floats, Rows, call, kernel, shuffle
 from stargeo.training.kernels.memory import Integers
+from stargeo.training.kernels.simd import LANES, Floats, Rows, call, kernel, shuffle
 
 SIDE = REGISTER.count
 OVERHANG = SIDE  # rows past a tile's end that `gather` may overwrite and `scatter` may read

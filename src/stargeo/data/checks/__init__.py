@@ -1,0 +1,1 @@
+"""Checks on data that is legal, but would give a wrong result."""

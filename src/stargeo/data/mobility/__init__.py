@@ -1,0 +1,1 @@
+"""`dataset=boston_mobility`: the weekly grid of visits, and its sources."""

@@ -1,0 +1,1 @@
+"""Which rows train, validate and test, and the groups that a split keeps whole."""

@@ -1,0 +1,1 @@
+"""The steps of one run, from loading the data to its held-out predictions."""

@@ -1,0 +1,59 @@
+"""Making sure that a GeoTIFF reached the disk. GDAL does not report a full one as it closes."""
+
+import ctypes
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
+
+from stargeo.core.errors import StargeoError
+
+SLACK_BYTES = 16 << 10
+CACHE_BYTES = 16 << 20  # GDAL would otherwise keep the whole file as it is read back.
+
+
+@contextmanager
+def written_whole(path: Path, header_bytes: int) -> Iterator[None]:
+    """Raise unless the GeoTIFF that the block writes and closes can be read back in full."""
+    # If the disk fills while a header is written, libtiff can loop for ever. So try the room first.
+    path.write_bytes(bytes(header_bytes + SLACK_BYTES))
+    path.unlink()
+    try:
+        with _libtiff_silenced():
+            yield
+            _read_back(path)
+    except (RasterioError, CPLE_BaseError):
+        raise StargeoError(
+            f"{path.name} could not be written whole, as when the disk is full: "
+            "free some space, then repeat the command"
+        ) from None
+
+
+def _read_back(path: Path) -> None:
+    with (
+        warnings.catch_warnings(action="ignore"),  # that it has no georeference
+        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
+        rasterio.open(path) as file,
+    ):
+        for (row, column), window in file.block_windows(1):
+            file.block_size(1, row, column)  # Raises for a lost tile, which would read as nodata.
+            file.read(window=window)
+
+
+@contextmanager
+def _libtiff_silenced() -> Iterator[None]:
+    """Keep libtiff from printing a line of its own for each write that fails."""
+    set_handler = getattr(ctypes.CDLL(rasterio._io.__file__), "TIFFSetErrorHandler", None)
+    if set_handler is None:  # It is out of reach on Windows, and within some builds of GDAL.
+        yield
+        return
+    set_handler.argtypes, set_handler.restype = [ctypes.c_void_p], ctypes.c_void_p
+    usual = set_handler(None)
+    try:
+        yield
+    finally:
+        set_handler(usual)

@@ -1,0 +1,1 @@
+"""A fitted model: saving and opening it, and predicting tables and maps with it."""

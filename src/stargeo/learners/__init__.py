@@ -1,0 +1,5 @@
+"""Networks, trees and linear models, behind the one interface that the methods use."""
+
+from stargeo.learners.interface import Learner, Lesson
+
+__all__ = ["Learner", "Lesson"]

@@ -1,0 +1,77 @@
+"""Spatial blocks of test rows, the scores of any mix of them, and their bootstrap."""
+
+import numpy as np
+
+from stargeo.core.space import Space
+
+BLOCKS_FILE = "test_blocks.safetensors"
+HALVINGS = 8
+SAMPLE = 50_000  # rows that place the cuts
+RESAMPLES = 2000
+
+# By name: an array with a row per block, and for counts of classes a column per class.
+Sums = dict[str, np.ndarray]
+
+
+def spatial_blocks(space: Space, coords: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """Halve the labelled rows again and again. Return the block of each of `rows`, and the count.
+
+    Blocks 2i and 2i + 1 are halves of one, and the cuts are the same whatever the split.
+    """
+    sample = coords[np.random.default_rng(0).choice(len(coords), min(len(coords), SAMPLE), False)]
+    points = space.planar(np.concatenate([sample, coords[rows]]))
+    # Rounded, so that ties on a lattice fall the same way in any unit.
+    points = np.round(points / (np.ptp(points[: len(sample)], axis=0).max() or 1), 9)
+    blocks = np.zeros(len(points), np.int64)
+    for level in range(HALVINGS):
+        axes, cuts = np.zeros(2**level, np.int64), np.full(2**level, np.inf)
+        order = np.argsort(blocks[: len(sample)].astype(np.uint8), kind="stable")
+        ends = np.cumsum(np.bincount(blocks[: len(sample)], minlength=2**level))
+        for block, inside in enumerate(np.split(points[order], ends[:-1])):
+            if len(inside):
+                axes[block] = axis = np.ptp(inside, axis=0).argmax()
+                along = np.sort(inside[:, axis])
+                # If most rows share the last site, cut before it: a site is never parted.
+                middle = min((len(along) - 1) // 2, np.searchsorted(along, along[-1]) - 1)
+                cuts[block] = along[max(middle, 0)]
+        blocks = 2 * blocks + (points[np.arange(len(points)), axes[blocks]] > cuts[blocks])
+    return blocks[len(sample) :], 2**HALVINGS
+
+
+def resampling(rows: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
+    """Return how often each resample draws each block, and how many blocks it draws among.
+
+    Neighbouring blocks are drawn together, in the largest groups of which `wanted` hold `rows`.
+    """
+    for together in 2 ** np.arange(HALVINGS, -1, -1):
+        occupied = np.flatnonzero(rows.reshape(-1, together).sum(axis=1))
+        if len(occupied) >= wanted:
+            break
+    count = len(occupied)
+    draws = np.zeros((RESAMPLES, len(rows) // together))
+    draws[:, occupied] = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
+    return draws.repeat(together, axis=1), count
+
+
+def scores_of(sums: Sums, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each score, for each row of weights on the blocks. NaN is a score with no value."""
+    total = {name: weights @ values for name, values in sums.items()}
+    n_rows = total["rows"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if "hits" in total:
+            either = total["support"] + total["claimed"]
+            f1 = 2 * total["hits"] / np.maximum(either, 1)
+            return {
+                "f1_weighted": (f1 * total["support"]).sum(axis=1) / n_rows,
+                "f1_macro": f1.sum(axis=1) / (either > 0).sum(axis=1),
+                "accuracy": total["hits"].sum(axis=1) / n_rows,
+            }
+        spread = total["truth_squared"] - total["truth"] ** 2 / n_rows
+        scores = {
+            "rmse": np.sqrt(total["squared"] / n_rows),
+            "mae": total["absolute"] / n_rows,
+            "r2": np.where(spread > 0, 1 - total["squared"] / spread, np.nan),
+        }
+        if "crps" in total:
+            scores |= {"coverage_95": total["covered"] / n_rows, "crps": total["crps"] / n_rows}
+    return scores
