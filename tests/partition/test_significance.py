@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
+from stargeo.core.blocks import halvings
 from stargeo.data.simulated.regions import smooth_field
-from stargeo.partition.blocks import halvings
 from stargeo.partition.significance import block_test, blocks_by_side, effect_size, paired_test
 
 

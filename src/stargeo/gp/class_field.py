@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from stargeo.core.compiled import in_parallel
+from stargeo.core.ties import snapped
 from stargeo.core.warp import Warp
 from stargeo.gp.label_tallies import N_TALLIES, Labelled, typical_gaps
 from stargeo.training.losses import cross_entropies
@@ -133,8 +134,7 @@ def _placed(
     rows: FieldRows, warp: Warp, extent: float, axes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     points = np.zeros((len(rows.points), 3))
-    # Rounding makes ties on a lattice fall the same way in any unit.
-    points[:, :2] = np.round(warp(rows.points) / extent * 2.0**30) / 2.0**30
+    points[:, :2] = snapped(warp(rows.points) / extent)
     return points, rows.features.reshape(len(points), len(axes)) @ axes
 
 

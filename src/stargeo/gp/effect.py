@@ -16,12 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from stargeo.core.blocks import count_groups
 from stargeo.core.space import Space
+from stargeo.core.ties import snapped
 from stargeo.gp.blend import Estimate
 from stargeo.gp.calibration import shortfall
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.estimation import ROWS_TO_CHOOSE, Family, choose, maximise
-from stargeo.gp.folds import count_groups, sites_of
+from stargeo.gp.folds import sites_of
 from stargeo.gp.nngp import Nngp
 from stargeo.gp.predictor import Observations, Predictor
 from stargeo.gp.priors import Prior
@@ -202,9 +204,7 @@ class SpatialEffect:
 
     def points(self, coords: np.ndarray) -> np.ndarray:
         """Return (east, north, up) in the frame."""
-        points = (self._local(coords) - self.frame.origin) / self.frame.extent
-        # Rounding makes ties on a grid fall the same way in any unit.
-        return np.round(points * 2.0**30) / 2.0**30
+        return snapped((self._local(coords) - self.frame.origin) / self.frame.extent)
 
     def summary(self, target_scale: float) -> dict[str, Any]:
         """Return the parameters in the units of the coordinates and of the unscaled target."""

@@ -2,27 +2,28 @@
 
 import numpy as np
 
+from stargeo.core.blocks import at_group_centres, count_groups, halvings
 from stargeo.gp.neighbours import KdTree
 
-BLOCKS = 32
+HALVINGS = 5
+BLOCKS = 2**HALVINGS
 WIDEST_GROUP = 5  # times the usual distance between groups
 
 
 def equal_blocks(points: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
-    """Number the rows by compact blocks that hold equally many groups."""
-    places, n_groups = _places(points, groups)
-    return places * BLOCKS // max(n_groups, 1)
+    """Number the rows by compact blocks that hold about equally many groups."""
+    centres, members = _centres(points, groups)
+    return halvings(centres, HALVINGS)[members] if len(points) else np.zeros(0, np.int64)
 
 
 def deal(points: np.ndarray, groups: np.ndarray | None, count: int, in_blocks: bool) -> np.ndarray:
     """Number the rows by up to `count` folds: close groups apart, or else in whole blocks."""
-    places, n_groups = _places(points, groups)
-    return (places * BLOCKS // max(n_groups, BLOCKS) if in_blocks else places) % count
-
-
-def count_groups(n_rows: int, groups: np.ndarray | None) -> int:
-    """Return how many pieces of evidence the rows are."""
-    return n_rows if groups is None else len(np.unique(groups))
+    if in_blocks:
+        occupied, blocks = np.unique(equal_blocks(points, groups), return_inverse=True)
+        if len(occupied) >= count:
+            return blocks % count
+    centres, members = _centres(points, groups)
+    return np.argsort(KdTree.unordered(centres).order)[members] % count
 
 
 def lie_apart(train: np.ndarray, val: np.ndarray) -> bool:
@@ -42,7 +43,7 @@ def sites_of(points: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.n
     _, first, members = np.unique(groups + 1j * target, return_index=True, return_inverse=True)
     if len(first) > 2 * count_groups(len(rows), groups):
         return rows  # The values vary within groups, and are equal only by chance.
-    centres = np.column_stack([np.bincount(members, x) / np.bincount(members) for x in points.T])
+    centres = at_group_centres(points, members)[first]
     offsets = np.linalg.norm(points - centres[members], axis=1)
     order = np.lexsort([offsets, members])
     central = order[np.searchsorted(members[order], np.arange(len(first)))]
@@ -58,13 +59,9 @@ def _gaps(sites: np.ndarray, points: np.ndarray, rank: int) -> float:
     return float(np.median(np.linalg.norm(points - nearest, axis=1)))
 
 
-def _places(points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, int]:
-    """Return the place of each row's group along a path through space, and how many there are."""
-    members: np.ndarray | slice = slice(None)
-    if groups is not None:
-        _, first, members = np.unique(groups, return_index=True, return_inverse=True)
-        points = points[first]
-    places = np.zeros(len(points), np.int64)
-    if len(points):
-        places[KdTree.unordered(points).order] = np.arange(len(points))
-    return places[members], len(points)
+def _centres(points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return each group's centre, and each row's index among them."""
+    if groups is None:
+        return points, np.arange(len(points))
+    _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    return at_group_centres(points, members)[first], members

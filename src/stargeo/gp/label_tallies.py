@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from stargeo.core.compiled import compiled
+from stargeo.core.ties import HAIR, cell_of
 from stargeo.gp.neighbours import KdTree
 
 N_NEIGHBOURS = 24
@@ -84,7 +85,8 @@ def typical_gaps(points: np.ndarray, looks: np.ndarray) -> tuple[float, float]:
 
 def _cell(points: np.ndarray) -> np.ndarray:
     side = WIDE_CELLS + 2 * MARGIN
-    col, row = np.clip(points[:, :2] * WIDE_CELLS + side / 2 + 1e-3, 0, side - 1).astype(np.int64).T
+    cells = cell_of(points[:, :2] * WIDE_CELLS + side / 2, HAIR)
+    col, row = np.clip(cells, 0, side - 1).astype(np.int64).T
     return row * side + col
 
 

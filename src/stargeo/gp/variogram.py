@@ -1,23 +1,60 @@
-"""The empirical semivariogram of some residuals, beside the fitted one."""
+"""Empirical semivariograms: pairs of rows at every scale, averaged in bins of distance."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from stargeo.core.ties import NINE_DECIMALS, snapped, stretched
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.neighbours import KdTree
 
-BINS = 20
-LEAST_PAIRS = 20
-NEAREST = 16
-MOST_ROWS = 10_000  # of one sample that are paired with their neighbours
-ALL_PAIRS = 400  # rows in the last sample
+BINS = 24
+LEAST_PAIRS = 20  # in a bin that is shown
+MOST_ROWS = 20_000  # that are paired with their neighbours
+RANDOM_PAIRS = 200_000
 WIDEST_GAP = 10  # from one distance to the next, within one area
 
 
 @dataclass(frozen=True)
+class Pairs:
+    """Pairs of rows, and how far apart each lies."""
+
+    first: np.ndarray
+    second: np.ndarray
+    distance: np.ndarray
+
+    @classmethod
+    def among(cls, points: np.ndarray) -> Self:
+        """Pair any two rows, and neighbours among ever fewer rows, so that every scale has some."""
+        random, n_rows = np.random.default_rng(0), len(points)
+        rows = random.permutation(n_rows)[:MOST_ROWS]
+        pairs = [random.integers(n_rows, size=(2, min(RANDOM_PAIRS, n_rows**2)))]
+        among = np.arange(n_rows)
+        places = snapped(points / (np.ptp(points, axis=0).max() or 1), NINE_DECIMALS)
+        while len(among) > 100:
+            tree = KDTree(places[among], balanced_tree=False, compact_nodes=False)
+            pairs.append(np.stack([rows, among[tree.query(places[rows], k=[2])[1][:, 0]]]))
+            among = random.choice(among, len(among) // 4, replace=False)
+        first, second = np.hstack(pairs)
+        return cls(first, second, np.linalg.norm(points[first] - points[second], axis=1))
+
+    def within(self, width: float) -> Self:
+        """Leave out pairs at one site, and those that only the edges of an area this wide give."""
+        keep = (self.distance > 0) & (self.distance <= 0.6 * width)
+        return type(self)(self.first[keep], self.second[keep], self.distance[keep])
+
+    def binned(self, *values: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Return the edges of ever wider bins of distance, their counts, and the values' means."""
+        edges = np.geomspace(np.quantile(self.distance, 0.002), self.distance.max(), BINS + 1)
+        bins = np.searchsorted(stretched(edges[1:-1]), self.distance)
+        counts = np.bincount(bins)
+        return edges, counts, [np.bincount(bins, each) / np.maximum(counts, 1) for each in values]
+
+
+@dataclass(frozen=True)
 class Variogram:
-    """An entry per bin of distance. The bins widen geometrically."""
+    """An entry per bin of distance."""
 
     distance: np.ndarray
     observed: np.ndarray  # half the mean squared difference
@@ -25,30 +62,16 @@ class Variogram:
 
 
 def variogram(points: np.ndarray, residuals: np.ndarray, covariance: Covariance) -> Variogram:
-    """Pair neighbours within ever smaller random samples, so that every scale has its pairs."""
-    shuffled = np.random.default_rng(0).permutation(len(points))
-    pairs, size = [], len(points)
-    while size:
-        sample, rows = shuffled[:size], shuffled[: min(size, MOST_ROWS)]
-        count = size if size <= ALL_PAIRS else NEAREST
-        near = sample[KdTree.unordered(points[sample]).nearest(points[rows], count)]
-        pairs.append([np.repeat(rows, count), near.ravel()])
-        size = max(size // 4, ALL_PAIRS) if size > ALL_PAIRS else 0
-    first, second = np.hstack(pairs)
-    offsets = points[first] - points[second]
-    distance = np.linalg.norm(offsets, axis=1)
-    # Pairs farther apart than this all come from the edges of the area.
-    keep = (distance > 0) & (distance <= 0.6 * _width(distance))
-    if not keep.any():
+    """Return the semivariogram of the residuals, beside that of a fitted covariance."""
+    pairs = Pairs.among(points)
+    pairs = pairs.within(_width(pairs.distance))
+    if not len(pairs.distance):
         return Variogram(*np.empty((3, 0)))
-    observed = (residuals[first] - residuals[second]) ** 2 / 2
+    observed = (residuals[pairs.first] - residuals[pairs.second]) ** 2 / 2
+    offsets = points[pairs.first] - points[pairs.second]
     fitted = covariance.sill + covariance.nugget - covariance.at(offsets)
-    edges = np.geomspace(np.quantile(distance[keep], 0.002), distance[keep].max(), BINS + 1)
-    bins = np.searchsorted(edges[1:-1], distance[keep])
-    counts = np.bincount(bins)
-    full = counts >= LEAST_PAIRS
-    columns = distance, observed, fitted
-    return Variogram(*(np.bincount(bins, each[keep])[full] / counts[full] for each in columns))
+    _, counts, means = pairs.binned(pairs.distance, observed, fitted)
+    return Variogram(*(each[counts >= LEAST_PAIRS] for each in means))
 
 
 def _width(distances: np.ndarray) -> float:

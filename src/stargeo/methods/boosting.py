@@ -11,6 +11,7 @@ import numpy as np
 from stargeo.core.compiled import n_threads
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
+from stargeo.core.ties import SIX_DECIMALS, snapped
 from stargeo.estimators.forest import Forest
 from stargeo.methods.evidence import gains, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
@@ -126,8 +127,7 @@ class Boosting(Method):
         east, north = self.setup.space.planar(samples.coords).T / self.extent
         # Trees cut along axes, so the diagonals let them follow slanting borders.
         places = np.column_stack([east, north, east + north, east - north])
-        # Rounded, so that a cut through a row of a lattice falls alike in any unit.
-        return np.hstack([features, places.round(6).astype(np.float32)])
+        return np.hstack([features, snapped(places, SIX_DECIMALS).astype(np.float32)])
 
     def _dataset(
         self, samples: Samples, placed: bool, reference: lightgbm.Dataset | None = None

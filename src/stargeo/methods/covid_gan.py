@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from stargeo.core.errors import StargeoError, suggest
 from stargeo.core.samples import Samples
+from stargeo.core.ties import HAIR, cell_of
 from stargeo.core.warp import Warp
 from stargeo.estimators.least_squares import design
 from stargeo.methods.interface import Method, Prediction, State
@@ -43,14 +44,15 @@ class SiteGrid:
         sites, extent = np.unique(points, axis=0), np.ptp(points, axis=0)
         gaps = KDTree(sites).query(sites[:: len(sites) // 2000 + 1], 2)[0][:, 1]
         size = max(np.median(gaps), extent.max() / (most_cells - 1)) if len(sites) > 1 else 1.0
-        return cls(points.min(axis=0), float(size), np.floor(extent / size + 0.499).astype(int))
+        return cls(points.min(axis=0), float(size), cell_of(extent / size + 0.5, -HAIR).astype(int))
 
     @property
     def shape(self) -> tuple[int, int]:
         return int(self.last[1]) + 1, int(self.last[0]) + 1
 
     def cells(self, points: np.ndarray) -> np.ndarray:
-        x, y = np.clip(np.floor((points - self.origin) / self.size + 0.499), 0, self.last).T
+        nearest = cell_of((points - self.origin) / self.size + 0.5, -HAIR)
+        x, y = np.clip(nearest, 0, self.last).T
         return (y * self.shape[1] + x).astype(np.int64)
 
 

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
+from stargeo.core.ties import snapped
 from stargeo.gp.neighbours import KdTree
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
@@ -91,9 +92,8 @@ class DeepKriging(Method):
         """Return the distinct points in a max-min order that depends on neither units nor place."""
         space = self.setup.space
         local = points @ space.local_axes().T if space.geographic else points
-        # Rounded in a box of side 1, so that a lattice's ties fall alike in any units.
         boxed = (local - local.min(axis=0)) / (np.ptp(local, axis=0).max() or 1.0)
-        sites, first = np.unique(boxed.round(9), axis=0, return_index=True)
+        sites, first = np.unique(snapped(boxed), axis=0, return_index=True)
         return points[first[np.argsort(KdTree(sites).ranks)]]
 
     def _prepare(self) -> None:

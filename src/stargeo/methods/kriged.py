@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from stargeo.core.blocks import count_groups
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
 from stargeo.gp.blend import Estimate
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
-from stargeo.gp.folds import count_groups, deal, lie_apart
+from stargeo.gp.folds import deal, lie_apart
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.training import Examples, Gls
 

@@ -15,6 +15,7 @@ import pandas as pd
 from stargeo.core.compiled import in_parallel
 from stargeo.core.samples import Samples
 from stargeo.core.space import EARTH_RADIUS, Space
+from stargeo.core.ties import COARSE, HAIR, cell_of, snapped, stretched
 from stargeo.gp.neighbours import KdTree
 from stargeo.methods.evidence import is_clear, is_clustered
 from stargeo.methods.interface import Setup, State
@@ -52,7 +53,7 @@ class Reach:
         groups = np.arange(len(val)) if val.groups is None else pd.factorize(val.groups)[0]
         weighted = gains / np.bincount(groups)[groups]
         distance = _farthest_gain(distances, weighted, groups)
-        near = distances <= distance * (1 + 1e-6)
+        near = distances <= stretched(distance)
         if not tested and (
             weighted[near].sum() <= 0
             or (is_clustered(val) and not is_clear(setup, val.take(near), gains[near], ALPHA))
@@ -67,8 +68,7 @@ class Reach:
             return self
         points, side = _points(space, coords), self.distance / CELLS_PER_REACH
         while True:
-            # Off centre by a hair, so that no row of a regular lattice lies on an edge.
-            cells = pd.DataFrame(np.round(points / side + 0.0123)).drop_duplicates().to_numpy()
+            cells = pd.DataFrame(cell_of(points / side + 0.5, HAIR)).drop_duplicates().to_numpy()
             if len(cells) <= MOST_CELLS:
                 return replace(self, side=side, cells=np.ascontiguousarray(cells))
             points, side = cells * side, 2 * side
@@ -109,12 +109,11 @@ class Reach:
 def _farthest_gain(distances: np.ndarray, gains: np.ndarray, groups: np.ndarray) -> float:
     """Return how far validation rows lie, short of any that lose by over a standard error."""
     farthest = np.sort(pd.Series(distances).groupby(groups).max())[-WITNESSES:][0]
-    # Rounded, so that equal distances on a lattice stay together in any unit.
-    steps, step_of = np.unique((distances / (farthest or 1)).round(6), return_inverse=True)
+    _, step_of = np.unique(snapped(distances / (farthest or 1), COARSE), return_inverse=True)
     best = np.cumsum(np.bincount(step_of, gains)).argmax()
     beyond = np.bincount(groups, gains * (step_of > best))
     loses = beyond.sum() < -np.linalg.norm(beyond)
-    return float(farthest * min(steps[best], 1) if loses else farthest)
+    return float(min(distances[step_of == best].max(), farthest) if loses else farthest)
 
 
 def _spacing(points: np.ndarray) -> float:

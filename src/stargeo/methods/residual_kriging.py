@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import nn
 
+from stargeo.core.blocks import count_groups
 from stargeo.core.samples import Samples
-from stargeo.gp.folds import count_groups
 from stargeo.methods.base import Base
 from stargeo.methods.committee import Committee
 from stargeo.methods.interface import Method, State

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from stargeo.core.blocks import at_group_centres, halvings
 from stargeo.core.samples import Samples
 from stargeo.gp.class_field import MOST_FITTING_VALUES, ClassField, FieldRows
 from stargeo.methods.branching.settings import TreeSettings
@@ -13,7 +14,6 @@ from stargeo.methods.evidence import chance_of, gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Outputs, Reach
 from stargeo.methods.star_h import StarH
-from stargeo.partition.blocks import at_group_centres, halvings
 from stargeo.partition.significance import block_test, blocks_by_side
 from stargeo.training.losses import cross_entropies
 

@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from torch import nn
 
 from stargeo.core.samples import Samples
+from stargeo.core.ties import nudged
 from stargeo.core.warp import Warp
 from stargeo.methods.interface import Setup, State
 from stargeo.models.building import load_weights, weights_of
 
 MOST_CLUSTERED = 20_000  # rows; more would not move the centres
-NUDGE = np.array([1e-9, 3e-9])  # of the extent
 
 
 @dataclass
@@ -43,8 +43,8 @@ class Zones:
 
     def rows(self, samples: Samples) -> list[np.ndarray]:
         """Return the rows in each zone."""
-        points = _untied(self.warp(self.setup.space.planar(samples.coords)), self.centres)
-        _, zone = KDTree(self.centres).query(points)
+        points = self.warp(self.setup.space.planar(samples.coords))
+        _, zone = KDTree(self.centres).query(nudged(points, np.ptp(self.centres, axis=0).max()))
         ends = np.cumsum(np.bincount(zone, minlength=len(self.centres)))
         return np.split(np.argsort(zone, kind="stable"), ends[:-1])
 
@@ -72,8 +72,3 @@ class Zones:
     def _close_gaps(self, coords: np.ndarray) -> np.ndarray:
         self.warp = Warp.over(points := self.setup.space.planar(coords))
         return self.warp(points)
-
-
-def _untied(points: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Move points off borders, where rounding, and so the units, would decide their zone."""
-    return points + NUDGE * np.ptp(reference, axis=0).max()

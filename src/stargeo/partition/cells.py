@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from stargeo.core.space import Space
+from stargeo.core.ties import COARSE, nudged, snapped, stretched
 from stargeo.core.warp import Warp
 
 # Sums (layers, cells) over neighbouring cells. A cell's weight for itself is 1.
@@ -50,9 +51,7 @@ class Cells(ABC):
         """Give each member whose value is not known that of the nearest one whose value is."""
         if known.all():
             return values
-        centres = self.centres[members]
-        # Whole numbers make ties between equally near cells fall alike in any unit.
-        centres = np.round(centres / self._extent * 2.0**20 + 0.123)
+        centres = snapped(self.centres[members] / self._extent, COARSE)
         _, nearest = KDTree(centres[known], balanced_tree=False, compact_nodes=False).query(
             centres[~known]
         )
@@ -87,9 +86,8 @@ class Grid(Cells):
         longest = (high - low).max() or 1.0
         span = np.maximum(high - low, longest / 1000) * (1 + 1e-4)
         step = np.full(2, span.max() / side) if square_cells else span / side
-        shape = np.ceil(span / step - 1e-6).astype(np.int64)
-        # Off centre by a hair, so that no row of a regular lattice lies on an edge.
-        return cls(space, (low + high - step * shape) / 2 + 1.37e-5 * span, step, shape, warp.knots)
+        shape = np.ceil(span / stretched(step)).astype(np.int64)
+        return cls(space, nudged((low + high - step * shape) / 2, longest), step, shape, warp.knots)
 
     def locate(self, coords: np.ndarray) -> np.ndarray:
         points = self.warp(self.space.planar(coords))

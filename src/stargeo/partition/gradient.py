@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from stargeo.partition.blocks import halvings
+from stargeo.core.blocks import halvings
 
 MOST_SCORES = 192  # columns of a row's score
 MOST_RESIDUALS = 16

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr
 
-from stargeo.partition.blocks import at_group_centres, halvings
+from stargeo.core.blocks import at_group_centres, halvings
 
 HALVINGS_PER_SIDE = 4  # 16 blocks
 

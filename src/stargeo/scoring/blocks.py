@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from stargeo.core.blocks import cut_at_medians
 from stargeo.core.space import Space
+from stargeo.core.ties import NINE_DECIMALS, snapped
 
 BLOCKS_FILE = "test_blocks.safetensors"
 HALVINGS = 8
@@ -20,21 +22,9 @@ def spatial_blocks(space: Space, coords: np.ndarray, rows: np.ndarray) -> tuple[
     """
     sample = coords[np.random.default_rng(0).choice(len(coords), min(len(coords), SAMPLE), False)]
     points = space.planar(np.concatenate([sample, coords[rows]]))
-    # Rounded, so that ties on a lattice fall the same way in any unit.
-    points = np.round(points / (np.ptp(points[: len(sample)], axis=0).max() or 1), 9)
-    blocks = np.zeros(len(points), np.int64)
-    for level in range(HALVINGS):
-        axes, cuts = np.zeros(2**level, np.int64), np.full(2**level, np.inf)
-        order = np.argsort(blocks[: len(sample)].astype(np.uint8), kind="stable")
-        ends = np.cumsum(np.bincount(blocks[: len(sample)], minlength=2**level))
-        for block, inside in enumerate(np.split(points[order], ends[:-1])):
-            if len(inside):
-                axes[block] = axis = np.ptp(inside, axis=0).argmax()
-                along = np.sort(inside[:, axis])
-                # If most rows share the last site, cut before it: a site is never parted.
-                middle = min((len(along) - 1) // 2, np.searchsorted(along, along[-1]) - 1)
-                cuts[block] = along[max(middle, 0)]
-        blocks = 2 * blocks + (points[np.arange(len(points)), axes[blocks]] > cuts[blocks])
+    # Runs get a paired interval only if their blocks are the same, so these cuts must not change.
+    points = snapped(points / (np.ptp(points[: len(sample)], axis=0).max() or 1), NINE_DECIMALS)
+    blocks = cut_at_medians(points, HALVINGS, len(sample), median_is_upper=False)
     return blocks[len(sample) :], 2**HALVINGS
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from stargeo.core.blocks import at_group_centres
 from stargeo.core.errors import Fact, StargeoError
+from stargeo.core.ties import stretched
 from stargeo.core.warp import filled_extent
 from stargeo.data.dataset import Dataset
 from stargeo.data.splits.groups import groups_in, with_groups
@@ -16,7 +18,6 @@ from stargeo.data.splits.roles import (
     deal_rows,
     thinned,
 )
-from stargeo.partition.blocks import at_group_centres
 
 _SPELLINGS = {
     **dict.fromkeys(["", "unused"], Role.UNUSED),
@@ -152,8 +153,7 @@ def class_labels(data: Dataset) -> np.ndarray | None:
 
 def squares(points: np.ndarray, size: float) -> np.ndarray:
     """Number the occupied squares of a grid from 0, and return each point's."""
-    # Stretched a hair, so that rounding does not decide for points on a regular lattice.
-    cells = ((points - points.min(axis=0)) / (size * (1 + 1e-7) or 1)).astype(np.int64)
+    cells = ((points - points.min(axis=0)) / (stretched(size) or 1)).astype(np.int64)
     return pd.factorize(cells[:, 0] * (cells[:, 1].max() + 1) + cells[:, 1], sort=True)[0]
 
 

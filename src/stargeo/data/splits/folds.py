@@ -5,18 +5,19 @@ from scipy.optimize import nnls
 from scipy.spatial import KDTree
 
 from stargeo.core.errors import Fact, StargeoError
+from stargeo.core.ties import stretched
 from stargeo.core.warp import Warp, filled_extent
 from stargeo.data.dataset import Dataset
 from stargeo.data.splits.draws import class_labels, group_by, group_centres, squares
 from stargeo.data.splits.roles import Role, absent_classes, deal_groups, rarest_class, thinned
+from stargeo.gp.variogram import Pairs
 
 RANGES_PER_BLOCK = 3  # so that a buffer of one range leaves the middle of the blocks beside it
 BLOCKS_PER_FOLD = 4  # at least, or a fold would be one corner of the map
 MOST_BUFFERED = 0.5  # share of the rows outside a fold that a suggested buffer may take
 LEAST_STRUCTURE = 0.1  # share of the variance that must depend on distance, for there to be a range
 SAMPLE = 20_000  # rows
-PAIRS = 200_000
-BINS = 24
+FEWEST_PAIRS = 240
 
 
 def kfold(
@@ -53,8 +54,7 @@ def kfold(
     roles = np.where(fold_of == fold - 1, Role.TEST, Role.UNUSED).astype(np.uint8)
     rest = np.flatnonzero(roles != Role.TEST)
     if buffer:
-        # Stretched a hair, so that rounding does not decide for points on a regular lattice.
-        beyond = np.isinf(_gaps(points[roles == Role.TEST], points[rest], buffer * (1 + 1e-7)))
+        beyond = np.isinf(_gaps(points[roles == Role.TEST], points[rest], stretched(buffer)))
         if labels is not None and is_suggested:  # A class that it would take whole stays.
             beyond |= np.isin(labels[rest], absent_classes(labels[rest], beyond))
         rest = rest[beyond]
@@ -69,19 +69,13 @@ def correlation_range(points: np.ndarray, target: np.ndarray, categorical: bool)
 
     An exponential model is fitted to the variogram; for classes, to the share of unlike pairs.
     """
-    first, second = _pairs(points)
-    distance = np.hypot(*(points[first] - points[second]).T)
-    unlike = (
-        target[first] != target[second] if categorical else (target[first] - target[second]) ** 2
-    )
-    near = (distance > 0) & (distance <= 0.6 * distance.max())
-    if near.sum() < 10 * BINS or not unlike[near].any():
+    pairs = Pairs.among(points)
+    pairs = pairs.within(pairs.distance.max())
+    first, second = target[pairs.first], target[pairs.second]
+    unlike = first != second if categorical else (first - second) ** 2
+    if len(unlike) < FEWEST_PAIRS or not unlike.any():
         return 0.0
-    distance, unlike = distance[near], unlike[near] / unlike[near].mean()
-    edges = np.geomspace(np.quantile(distance, 0.002), distance.max(), BINS + 1)
-    bins = np.searchsorted(edges[1:-1] * (1 + 1e-7), distance)
-    counts = np.bincount(bins)
-    lag, height = (np.bincount(bins, each) / np.maximum(counts, 1) for each in (distance, unlike))
+    edges, counts, (lag, height) = pairs.binned(pairs.distance, unlike / unlike.mean())
     # Every well filled bin counts alike, or the many far pairs would hide the rise.
     weight = np.sqrt(np.minimum(counts, len(points) / 4))
     fits = []
@@ -91,22 +85,6 @@ def correlation_range(points: np.ndarray, target: np.ndarray, categorical: bool)
         rise = parts[1] * np.exp(-3 * edges[0] / reach)  # as far as pairs can show it
         fits.append((misfit, float(reach) if rise > LEAST_STRUCTURE * parts.sum() else 0.0))
     return min(fits)[1]
-
-
-def _pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return pairs of rows at all distances: neighbours among ever fewer rows, and any two."""
-    random, n_rows = np.random.default_rng(0), len(points)
-    rows = random.permutation(n_rows)[:SAMPLE]
-    pairs = [random.integers(n_rows, size=(2, min(PAIRS, n_rows**2)))]
-    among = np.arange(n_rows)
-    # Rounded, so that ties between neighbours fall the same way in any unit.
-    places = np.round(points / (np.ptp(points, axis=0).max() or 1), 9)
-    while len(among) > 100:
-        tree = KDTree(places[among], balanced_tree=False, compact_nodes=False)
-        pairs.append(np.stack([rows, among[tree.query(places[rows], k=[2])[1][:, 0]]]))
-        among = random.choice(among, len(among) // 4, replace=False)
-    first, second = np.hstack(pairs)
-    return first, second
 
 
 def _suggested_size(points: np.ndarray, reach: float, folds: int) -> float:

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import Delaunay
 
 from stargeo.core.names import fold
+from stargeo.core.ties import cell_of, stretched
 from stargeo.data.dataset import Dataset, SceneData, TableData
 from stargeo.data.splits.patches import label_patches
 
@@ -114,7 +115,7 @@ def _clusters(points: np.ndarray) -> np.ndarray | None:
     is_gap = lengths[(n_short + len(lengths)) // 2] >= SEPARATION * lengths[n_short - 1]
     # Clusters can nest, so the widest kind is tried first.
     for count in n_short[is_gap & ~np.append(is_gap[1:], False)][::-1]:
-        short = tree.data <= lengths[count - 1] * (1 + 1e-6)
+        short = tree.data <= stretched(lengths[count - 1])
         groups = _components(tree.row[short], tree.col[short], len(sites))[site_of]
         if count >= LEAST_JOINED * len(sites) and _is_plausible(groups):
             return groups
@@ -125,7 +126,7 @@ def _sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's site and the sites, on the finest lattice that keeps them few."""
     unit = (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
     for level in range(7, 28) if len(points) > MOST_SITES else [27]:
-        finer = pd.factorize(np.floor(unit * 2.0**level + 0.123) @ [1, 1j])
+        finer = pd.factorize(cell_of(unit * 2.0**level) @ [1, 1j])
         if level > 7 and len(finer[1]) > MOST_SITES:
             break
         site_of, sites = finer
