@@ -17,6 +17,7 @@ class Server(ThreadingHTTPServer):
         self.root, self.url = root, f"http://127.0.0.1:{self.server_port}"
         self.items, self.log = [], []
         self.faults = {}  # end of a path -> what goes wrong with its next requests, in turn
+        self.fault_headers = {}  # sent with each fault that is an HTTP status
         self.paging, self.ranges, self.token = "POST", True, None
 
     def overrides(self, folder):
@@ -56,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         due = [faults for end, faults in server.faults.items() if path.endswith(end) and faults]
         self.fault = due[0].pop(0) if due else None
         if isinstance(self.fault, int):
-            self.send(b"", self.fault)
+            self.send(b"", self.fault, server.fault_headers)
         elif self.fault == "error page":
             self.send(b"<html>Down for maintenance</html>")
         elif path == "/v1/search":

@@ -2,6 +2,7 @@
 
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -82,6 +83,22 @@ def test_passing_faults_are_retried(server, data, faults, ranges):
     assert not any(server.faults.values())
 
 
+@pytest.mark.parametrize(
+    ("retry_after", "expected"),
+    [("", [50, 100, 120]), ("7", [7, 100, 7]), ("9999", [120, 100, 120]), ("soon", [50, 100, 120])],
+)
+def test_waits_double_and_all_faults_share_one_count(
+    server, data, monkeypatch, retry_after, expected
+):
+    waits = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=waits.append))
+    server.faults = {"search": [503, "error page", 429, 500]}
+    server.fault_headers = {"Retry-After": retry_after} if retry_after else {}
+    with pytest.raises(StargeoError, match=r"search failed 4 time\(s\) \(HTTP 500\)"):
+        server.fetch(data, TILE, "retries=3", "retry_wait=50")
+    assert (waits, len(server.log)) == (expected, 4)
+
+
 @pytest.mark.parametrize("file_changes", [False, True])
 def test_an_interrupted_download_is_not_used_and_resumes(server, data, file_changes):
     server.faults = {"B04.tif": ["cut", 503]}
@@ -147,15 +164,16 @@ def test_a_scenes_name_cannot_leave_the_folder(server, data):
 
 
 @pytest.mark.parametrize(
-    ("words", "message"),
+    ("overrides", "message"),
     [
         ([], "say where"),
         (["tile=California"], "like 11SKA"),
         ([TILE, "year=2019"], r"0 scene\(s\)"),
         ([TILE, "bands=[B11]"], "none with every band"),
+        ([TILE, "stac_url=v1"], "starts with https://"),
         (["bbox=[-119,36,-120,37]"], "in that order"),
     ],
 )
-def test_refusals(server, data, words, message):
+def test_refusals(server, data, overrides, message):
     with pytest.raises(StargeoError, match=message):
-        server.fetch(data, *words)
+        server.fetch(data, *overrides)

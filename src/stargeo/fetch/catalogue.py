@@ -2,12 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
+from pystac_client import ItemSearch
+from pystac_client.stac_api_io import StacApiIO
 from shapely import Polygon, box, make_valid
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
@@ -76,11 +79,8 @@ def search(
     region: Bounds | None,
 ) -> list[Item]:
     """Return every scene of those days in the tile and the region, which is in degrees."""
-    query: dict[str, Any] = {
-        "collections": [collection],
-        "datetime": f"{days[0]}T00:00:00Z/{days[1]}T23:59:59Z",
-        "limit": PAGE_SIZE,
-    }
+    if urlsplit(url).scheme not in ("http", "https"):  # pystac-client would open it as a file.
+        raise StargeoError(f"stac_url is {url}: give an address that starts with https://")
     filters: list[dict[str, Any]] = (
         [{"bbox": list(region)}]
         if region
@@ -91,7 +91,17 @@ def search(
         ]
     )
     for place in filters:
-        items = map(Item, _records(web, f"{url.rstrip('/')}/search", query | place))
+        records = ItemSearch(
+            f"{url.rstrip('/')}/search",
+            stac_io=_PageReader(web),
+            collections=collection,
+            datetime=f"{days[0]}/{days[1]}",
+            limit=PAGE_SIZE,
+            **place,
+        ).items_as_dicts()
+        items = list(map(Item, islice(records, MOST_SCENES + 1)))
+        if len(items) > MOST_SCENES:
+            raise StargeoError(f"more than {MOST_SCENES:,} scenes match: give a smaller bbox")
         if found := {item.name: item for item in items if tile in (None, item.tile)}:
             return list(found.values())
     return []
@@ -128,27 +138,29 @@ def _distinct(same_day: list[Item]) -> list[Item]:
     return kept
 
 
-def _records(web: Web, url: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Follow the `next` links, which may be GETs, or POSTs whose body is merged into ours."""
-    link: dict[str, Any] | None = {"href": url, "method": "POST", "body": query}
-    followed, n_records = set(), 0
-    while link:
-        method = link.get("method", "GET")
-        body = (query if link.get("merge") else {}) | link.get("body", {})
-        if (request := json.dumps([link["href"], body, link.get("headers")])) in followed:
-            raise StargeoError(f"the pages of {url} go round in a circle: try again later")
-        followed.add(request)
-        how = {"json": body if method == "POST" else None, "headers": link.get("headers")}
-        page = web.ask(link["href"], _page, method, **how)
-        if (n_records := n_records + len(page["features"])) > MOST_SCENES:
-            raise StargeoError(f"more than {MOST_SCENES:,} scenes match: give a smaller bbox")
-        yield from page["features"]
-        links = page.get("links", []) if page["features"] else []
-        link = next((each for each in links if each.get("rel") == "next"), None)
+class _PageReader(StacApiIO):
+    """Sends pystac-client's requests through `Web`, which also retries a page that is damaged."""
+
+    def __init__(self, web: Web) -> None:
+        super().__init__()
+        self.web, self.sent = web, set[str]()
+
+    def request(
+        self,
+        href: str,
+        method: str | None = None,
+        headers: dict[str, str] | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> str:
+        """Return the text of a page. A link to a GET has its parameters in its address."""
+        if (request := json.dumps([href, headers, parameters])) in self.sent:
+            raise StargeoError("the catalogue's pages go round in a circle: try again later")
+        self.sent.add(request)
+        return self.web.ask(href, _page, method or "GET", headers=headers, json=parameters or None)
 
 
-def _page(reply: requests.Response) -> dict[str, Any]:
+def _page(reply: requests.Response) -> str:
     page = reply.json()
     if not isinstance(page, dict) or not isinstance(page.get("features"), list):
         raise BadReplyError("the reply is not a list of STAC items")
-    return page
+    return json.dumps(page)

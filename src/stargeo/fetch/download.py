@@ -127,7 +127,7 @@ class Download:
         return project_box((*boxes[:, :2].min(0), *boxes[:, 2:].max(0)), DEGREES, cdl.ALBERS)
 
     def _get_scenes(self, items: list[Item], command: str) -> None:
-        # While this file is there, the loader will not take the scenes so far for all of them.
+        # The loader refuses the folder while this file is there, since scenes are still missing.
         request = fingerprint([self.year, self.tile, self.bbox])
         marker = self.root / "sentinel2" / f"{request}{UNFINISHED}"
         with atomic(marker) as scratch:

@@ -48,7 +48,7 @@ def download_clip(web: Web, url: str, path: Path, box: tuple[Bounds, CRS]) -> No
             "GDAL_HTTP_LOW_SPEED_TIME": max(int(web.timeout), 1),
             "GDAL_HTTP_CONNECTTIMEOUT": max(int(web.timeout), 1),
             "CPL_VSIL_CURL_USE_HEAD": False,
-            "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # Or a retry would meet the same failure.
+            "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # A cached failure would spoil each retry.
         }
         try:
             with rasterio.Env(**options), rasterio.open(f"/vsicurl/{url}", driver="GTiff") as file:

@@ -1,7 +1,6 @@
-"""Requests that retry, and downloads that resume and are never mistaken for whole."""
+"""Requests that retry, and downloads that resume. A partial file never gets its final name."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import requests
+from urllib3.exceptions import InvalidHeader, MaxRetryError
+from urllib3.util import Retry
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.files import publish
@@ -18,7 +19,7 @@ Result = TypeVar("Result")
 
 LONGEST_WAIT = 120  # seconds
 CHUNK = 1 << 16
-PASSING = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}  # and any 5xx
+TRANSIENT = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)}
 
 
 class BadReplyError(Exception):
@@ -27,7 +28,7 @@ class BadReplyError(Exception):
 
 @dataclass(frozen=True)
 class Web:
-    """How patient to be with servers."""
+    """Makes requests under the settings `retries`, `retry_wait` and `timeout`."""
 
     retries: int
     retry_wait: float
@@ -36,27 +37,40 @@ class Web:
     def persist(
         self, url: str, attempt: Callable[[], Result], progress: Callable[[], int] = lambda: 0
     ) -> Result:
-        """Repeat `attempt` until it works. A try that sets a new best `progress` is free."""
-        failures, best = 0, progress()
+        """Repeat `attempt` until it works. A new highest `progress` starts the count again.
+
+        `Retry` counts and waits. It is not mounted on a session, where it would miss a body that
+        is cut short, an error page with HTTP 200, and the requests that GDAL makes.
+        """
+        # Retry does not wait after the first failure that it counts, so count one in advance.
+        retry = fresh = Retry(
+            total=self.retries + 1,
+            backoff_factor=self.retry_wait / 2,
+            backoff_max=LONGEST_WAIT,
+            retry_after_max=LONGEST_WAIT,
+        ).increment()
+        address, best = url.partition("?")[0], progress()  # The query may hold a token.
         while True:
             try:
                 return attempt()
             except (requests.RequestException, BadReplyError) as error:
-                failures = 0 if progress() > best else failures + 1
-                best = max(best, progress())
-                cause, passing, asked_wait = _diagnose(error)
-                address = url.partition("?")[0]  # The query may hold a token.
-                if not passing:
-                    raise StargeoError(f"{address} failed ({cause}): check the address") from None
-                if failures > self.retries:
-                    raise StargeoError(
-                        f"{address} failed {failures} time(s) ({cause}): check the connection "
-                        "and run the command again, which keeps what has arrived"
-                    ) from None
-                log.warning("%s failed (%s); trying again", address, cause)
-                time.sleep(
-                    min(max(self.retry_wait * 2 ** (failures - 1), asked_wait), LONGEST_WAIT)
-                )
+                cause, transient = _diagnose(error)
+                reply = error.response if isinstance(error, requests.HTTPError) else None
+            if not transient:
+                raise StargeoError(f"{address} failed ({cause}): check the address")
+            try:
+                retry = fresh if progress() > best else retry.increment()
+            except MaxRetryError:
+                raise StargeoError(
+                    f"{address} failed {self.retries + 1} time(s) ({cause}): check the connection "
+                    "and run the command again, which keeps what has arrived"
+                ) from None
+            best = max(best, progress())
+            log.warning("%s failed (%s); trying again", address, cause)
+            try:
+                retry.sleep(None if reply is None else reply.raw)
+            except InvalidHeader:  # The server's Retry-After is neither seconds nor a date.
+                retry.sleep()
 
     def ask(
         self,
@@ -128,15 +142,13 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _diagnose(error: Exception) -> tuple[str, bool, float]:
-    """Return the cause in a few words, whether it may pass, and the wait that the server asks."""
+def _diagnose(error: Exception) -> tuple[str, bool]:
+    """Return the cause in a few words, and whether another try may succeed."""
     if isinstance(error, requests.HTTPError) and (reply := error.response) is not None:
-        wait = reply.headers.get("Retry-After", "")
-        passing = reply.status_code in PASSING or reply.status_code >= 500
-        return f"HTTP {reply.status_code}", passing, int(wait) if wait.isdigit() else 0
+        return f"HTTP {reply.status_code}", reply.status_code in TRANSIENT
     if isinstance(error, BadReplyError):
-        return str(error), True, 0
+        return str(error), True
     if isinstance(error, requests.JSONDecodeError):
-        return "the reply is not JSON", True, 0
+        return "the reply is not JSON", True
     # requests marks addresses that can never work as ValueErrors.
-    return type(error).__name__, not isinstance(error, ValueError), 0
+    return type(error).__name__, not isinstance(error, ValueError)
