@@ -1,6 +1,5 @@
 """Making sure that a GeoTIFF reached the disk. GDAL does not report a full one as it closes."""
 
-import ctypes
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,13 +18,12 @@ CACHE_BYTES = 16 << 20  # GDAL would otherwise keep the whole file as it is read
 @contextmanager
 def written_whole(path: Path, header_bytes: int) -> Iterator[None]:
     """Raise unless the GeoTIFF that the block writes and closes can be read back in full."""
-    # If the disk fills while a header is written, libtiff can loop for ever. So try the room first.
+    # libtiff can loop for ever if the disk fills within the header, so check for that room first.
     path.write_bytes(bytes(header_bytes + SLACK_BYTES))
     path.unlink()
     try:
-        with _libtiff_silenced():
-            yield
-            _read_back(path)
+        yield
+        _read_back(path)
     except (RasterioError, CPLE_BaseError):
         raise StargeoError(
             f"{path.name} could not be written whole, as when the disk is full: "
@@ -35,25 +33,10 @@ def written_whole(path: Path, header_bytes: int) -> Iterator[None]:
 
 def _read_back(path: Path) -> None:
     with (
-        warnings.catch_warnings(action="ignore"),  # that it has no georeference
+        warnings.catch_warnings(action="ignore"),  # The file may have no georeference.
         rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
         rasterio.open(path) as file,
     ):
         for (row, column), window in file.block_windows(1):
             file.block_size(1, row, column)  # Raises for a lost tile, which would read as nodata.
             file.read(window=window)
-
-
-@contextmanager
-def _libtiff_silenced() -> Iterator[None]:
-    """Keep libtiff from printing a line of its own for each write that fails."""
-    set_handler = getattr(ctypes.CDLL(rasterio._io.__file__), "TIFFSetErrorHandler", None)
-    if set_handler is None:  # It is out of reach on Windows, and within some builds of GDAL.
-        yield
-        return
-    set_handler.argtypes, set_handler.restype = [ctypes.c_void_p], ctypes.c_void_p
-    usual = set_handler(None)
-    try:
-        yield
-    finally:
-        set_handler(usual)
