@@ -6,9 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import NoReturn
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.utils import get_args_parser
-from hydra.core.utils import JobStatus, run_job
+from hydra.core.utils import run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
@@ -17,6 +15,7 @@ from stargeo.cli.faults import one_line_faults
 from stargeo.cli.showing import guide, show
 from stargeo.config import Composer, checked
 from stargeo.config.composing import hydra_resolver
+from stargeo.config.hydra_private import Callbacks, get_args_parser, raise_if_failed
 from stargeo.config.idle import refuse_idle
 from stargeo.core.errors import StargeoError
 from stargeo.storage.run_folder import STAGES, provisional
@@ -85,5 +84,4 @@ def _run(composer: Composer, composed: DictConfig) -> None:
                 print(f"\nTo go on from the last finished stage: {again}", file=sys.stderr)
             raise
         context.callbacks.on_run_end(composed, config_name=composer.name, job_return=job)
-        if job.status == JobStatus.FAILED:
-            raise job._return_value  # Its public twin prints a line of its own first.
+        raise_if_failed(job)

@@ -7,14 +7,13 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from textwrap import fill
 from typing import Any
 
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from stargeo.config import CONFIG_DIR, Composer
 from stargeo.config.checks import HIDDEN_KEYS
 from stargeo.config.composing import explaining_faults
+from stargeo.config.hydra_private import Hydra, get_args_parser
 from stargeo.core.errors import StargeoError, suggest
 from stargeo.sweeps.grid import first_job
 

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override
@@ -20,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from stargeo.config.checks import CONFIG_DIR, GROUPS, Config, checked, unknown_key
+from stargeo.config.hydra_private import ConfigLoaderImpl, create_config_search_path
 from stargeo.config.idle import refuse_idle, without_idle
 from stargeo.config.overrides import parse_overrides, quote_overrides
 from stargeo.core.errors import StargeoError, suggest

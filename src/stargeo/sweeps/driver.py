@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hydra._internal.callbacks import Callbacks
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from stargeo.config import Composer, Config, checked
 from stargeo.config.composing import explaining_faults, hydra_resolver
+from stargeo.config.hydra_private import Callbacks, is_basic
 from stargeo.config.idle import without_idle
 from stargeo.config.overrides import quoted
 from stargeo.core.errors import StargeoError
@@ -28,7 +28,7 @@ from stargeo.storage.run_folder import (
     is_finished,
 )
 from stargeo.sweeps.folders import JobFolders, job_name, plain_name
-from stargeo.sweeps.grid import first_job, grid, is_basic, results_folder, samples
+from stargeo.sweeps.grid import first_job, grid, results_folder, samples
 from stargeo.sweeps.idle import refuse_idle_everywhere
 from stargeo.sweeps.job import JobRunner, log_failure
 from stargeo.sweeps.launching import Launcher

@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from stargeo.config import Composer
 from stargeo.config.composing import explaining_faults
+from stargeo.config.hydra_private import is_basic
 from stargeo.core.errors import StargeoError
 
 MOST_JOBS = 10_000
@@ -62,11 +63,6 @@ def asks_for_sweep(composed: DictConfig) -> bool:
         or not all(map(is_basic, engines))
         or OmegaConf.select(composed, "split.fold", throw_on_resolution_failure=False) == "all"
     )
-
-
-def is_basic(target: str | None) -> bool:
-    """Return whether a launcher or sweeper is the one that Hydra comes with."""
-    return str(target).startswith("hydra._internal.")
 
 
 def results_folder(composed: DictConfig, kind: str) -> Path:
