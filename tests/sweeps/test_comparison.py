@@ -30,8 +30,8 @@ def fake_run(method, errors, val=1.0, seed=0, test_rows="same", val_rows="same",
     sums = {name: np.bincount(BLOCKS, term, N_BLOCKS) for name, term in terms.items()}
     scores = {"val": {"rmse": val}, "test": {"rmse": float(np.sqrt(np.mean(errors**2)))}}
     settings |= {"method": method, "seed": str(seed)}
-    folder = Path(f"{method}-{seed}")
-    return SavedRun(folder, "fake", True, scores, 1, settings, test_rows, val_rows, SIDE**2, sums)
+    folder, name = Path(f"{method}-{seed}"), "fake (simulated)"
+    return SavedRun(folder, name, True, scores, 1, settings, test_rows, val_rows, SIDE**2, sums)
 
 
 def compared(*runs):

@@ -105,15 +105,16 @@ def group_runs(
     if copies := len(runs) - sum(map(len, distinct.values())):
         notes.append(f"{copies} run(s) repeat another's settings, seed and scores, and count once.")
     entries: dict[tuple[str, ...], Entry] = {}
-    rivals = any(len(same) > 1 for same in distinct.values())
+    ambiguous = any(len(same) > 1 for same in distinct.values())
     for (values, seeds, _), same in sorted(distinct.items(), key=lambda item: item[0][1:]):
         for run in same:
             settings = dict(zip(keys, values, strict=True))
-            if rivals:  # Settings alone do not tell these apart, as after an edit to a model.
+            if ambiguous:  # Settings alone do not tell these apart, as after an edit to a model.
                 settings["folder"] = str(run.folder) if len(same) > 1 else ABSENT
             entry = entries.setdefault(tuple(settings.values()), Entry(settings, {}))
             entry.repeats.setdefault(seeds, Repeat()).runs.append(run)
-    missing = [job for job in failures if not any(map(job.is_like, runs))]  # Others were redone.
+    # A failed job that has since been run again is not missing.
+    missing = [job for job in failures if not any(map(job.is_like, runs))]
     for entry in entries.values():
         entry.failed = sum(job.is_like(entry.runs[0], [*over, "split.fold"]) for job in missing)
         if entry.failed:
@@ -166,8 +167,8 @@ class PairedTest:
         if not (variance := sum(part for part, _ in parts)):
             return Gap(difference, difference, difference)
         welch = 1 / sum((part / variance) ** 2 / count for part, count in parts)
-        reach = float(stdtrit(welch, 0.975) * np.sqrt(variance))
-        return Gap(difference, difference - reach, difference + reach)
+        margin = float(stdtrit(welch, 0.975) * np.sqrt(variance))
+        return Gap(difference, difference - margin, difference + margin)
 
     def _resample(self, entry: Entry) -> np.ndarray:
         if id(entry) not in self._resampled:

@@ -7,7 +7,9 @@ from urllib.parse import quote
 
 import numpy as np
 
-from stargeo.comparison.table import SHORT_NAMES, Comparison, Ranking, gap_text
+from stargeo.comparison.ranking import SHORT_NAMES, Ranking
+from stargeo.comparison.rows import gap_text
+from stargeo.comparison.table import Comparison
 from stargeo.core.files import read_json
 from stargeo.reporting.captions import distance_verdict
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE, render, run_contents
@@ -15,7 +17,9 @@ from stargeo.reporting.run_report import DIAGNOSTICS_FILE, render, run_contents
 
 def comparison_page(comparison: Comparison, command: str, failures: dict[str, str]) -> str:
     """Return the page. Only its links to the runs' own reports need other files."""
-    runs = [run for league in comparison.leagues for entry in league.entries for run in entry.runs]
+    runs = [
+        run for ranking in comparison.rankings for entry in ranking.entries for run in entry.runs
+    ]
     folder = runs[0].folder
     metrics, record = read_json(folder / "metrics.json"), read_json(folder / "run.json")
     files = (file for file in folder.iterdir() if file.name in record["files"])
@@ -25,7 +29,7 @@ def comparison_page(comparison: Comparison, command: str, failures: dict[str, st
         simulated=any(run.simulated for run in runs),
         table=[list(comparison.shown), *comparison.shown.itertuples(index=False)],
         n_left=list(comparison.shown).index("seeds"),
-        leagues=[_league(league) for league in comparison.leagues],
+        leagues=[_ranking_section(ranking) for ranking in comparison.rankings],
         links=[_link(run.folder, comparison.folder) for run in runs],
         run=run_contents(folder, metrics, record, files),
         command=command,
@@ -33,10 +37,10 @@ def comparison_page(comparison: Comparison, command: str, failures: dict[str, st
     )
 
 
-def _league(league: Ranking) -> dict[str, Any]:
+def _ranking_section(ranking: Ranking) -> dict[str, Any]:
     """Return its distances, and its differences from the first entry as bars on one scale."""
-    entries = league.entries
-    gaps = {place: gap for (place, top), gap in league.gaps.items() if top == 0}
+    entries = ranking.entries
+    gaps = {place: gap for (place, top), gap in ranking.gaps.items() if top == 0}
     ends = [0.0, *(value for gap in gaps.values() for value in vars(gap).values())]
     least, span = np.nanmin(ends), np.nanmax(ends) - np.nanmin(ends) or 1
 
@@ -51,13 +55,13 @@ def _league(league: Ranking) -> dict[str, Any]:
     ]
     pairs = [
         [entries[place].label, entries[top].label, gap_text(gap)]
-        for (place, top), gap in league.gaps.items()
+        for (place, top), gap in ranking.gaps.items()
     ]
     distances = read_json(entries[0].runs[0].folder / DIAGNOSTICS_FILE)["distances"]
     return {
-        "name": league.name,
+        "name": ranking.name,
         "first": entries[0].label,
-        "score": SHORT_NAMES[league.score],
+        "score": SHORT_NAMES[ranking.score],
         "verdict": distance_verdict(distances),
         "zero": percent(0),
         "bars": bars,

@@ -136,7 +136,7 @@ def varied_settings(runs: Sequence[SavedRun], pooled: Sequence[str]) -> list[str
     for key in sorted(keys, key=lambda key: key == CONTENTS):
         section, dot, _ = key.partition(".")
         explaining = [section] if dot else []
-        if key == CONTENTS:  # Another path explains other contents.
+        if key == CONTENTS:  # Different paths already explain different checksums.
             explaining = [k for k in varied if k.startswith(("dataset", "transfer", "split"))]
         seen = defaultdict(set)
         for run in (run for run in runs if key not in run.idle):

@@ -30,14 +30,16 @@ def compare(*folders: str | Path, **settings: object) -> Comparison:
     return result
 
 
-def compare_folders(folders: Sequence[str | Path], words: Sequence[str]) -> Comparison:
+def compare_folders(folders: Sequence[str | Path], overrides: Sequence[str]) -> Comparison:
     """Compare the runs in the folders, under settings that are written key=value."""
-    settings = compose(*words, name="compare")
+    settings = compose(*overrides, name="compare")
     if not folders:
         raise StargeoError("there is nothing to compare: give the folders of runs or sweeps")
     runs = find_runs(folders)
     output = Path(settings["output"] or new_folder("-compare")).expanduser()
-    kept = [word for word in words if not word.startswith(("output=", "overwrite="))]
+    kept = [
+        override for override in overrides if not override.startswith(("output=", "overwrite="))
+    ]
     with claimed(output):
         check_comparison(output)
         if (output / COMPARISON_RECORD).exists() and not settings["overwrite"]:
