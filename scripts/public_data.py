@@ -15,14 +15,14 @@ def landsat(folder: Path) -> list[str]:
 
 def central_valley(folder: Path) -> list[str]:
     """Sentinel-2 series at points, with their own split."""
-    words = "dataset.target=crop dataset.task=classification dataset.steps=36 dataset.nodata=0"
-    return [*_table(folder / "central_valley_crops.csv.gz", "lon,lat"), *words.split()]
+    keys = "dataset.target=crop dataset.task=classification dataset.steps=36 dataset.nodata=0"
+    return [*_table(folder / "central_valley_crops.csv.gz", "lon,lat"), *keys.split()]
 
 
 def california(folder: Path) -> list[str]:
     """House values by block group, with their own split."""
-    words = "dataset.target=median_house_value dataset.task=regression"
-    return [*_table(folder / "california_housing.csv.gz", "longitude,latitude"), *words.split()]
+    keys = "dataset.target=median_house_value dataset.task=regression"
+    return [*_table(folder / "california_housing.csv.gz", "longitude,latitude"), *keys.split()]
 
 
 def _table(path: Path, coords: str) -> list[str]:

@@ -30,10 +30,13 @@ def reproduce(
     say: Callable[[str], object] = print,
 ) -> list[Table]:
     """Do the runs that `out` lacks, and write the tables there."""
-    words = {"A": [*REGIONS[data]["A"], *overrides], "B": [*REGIONS[data]["B"], *overrides, *in_b]}
-    require_data(words)
-    scores = collect(words, SHORT_BOOSTING if data == "simulated" else [], out, say)
-    changes = " ".join([*overrides, *(f"(in B) {word}" for word in in_b)])
+    regions = {
+        "A": [*REGIONS[data]["A"], *overrides],
+        "B": [*REGIONS[data]["B"], *overrides, *in_b],
+    }
+    require_data(regions)
+    scores = collect(regions, SHORT_BOOSTING if data == "simulated" else [], out, say)
+    changes = " ".join([*overrides, *(f"(in B) {override}" for override in in_b)])
     remark = f"Changed settings: {changes}." if changes else ""
     results = tables(scores, data == "simulated", remark)
     for table in results:

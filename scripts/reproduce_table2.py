@@ -76,19 +76,19 @@ def reproduce(
     `training.epochs=100` to those on which it has an effect.
     """
     methods = {**PAPER_METHODS, **MORE_METHODS}
-    own_keys = tuple(words[0].removeprefix("method=") + "." for words in methods.values())
+    own_keys = tuple(chosen[0].removeprefix("method=") + "." for chosen in methods.values())
     common = ["experiment=table2", DATASETS[data]]
-    common += [word for word in overrides if not word.startswith(own_keys)]
+    common += [override for override in overrides if not override.startswith(own_keys)]
     dataset = load_dataset(stargeo.compose(*common))
     predictions, regions = {}, []
-    for label, words in methods.items():
+    for label, chosen in methods.items():
         say(label)
-        prefix = words[0].removeprefix("method=") + "."
+        prefix = chosen[0].removeprefix("method=") + "."
         own = [w.replace(prefix, "method.", 1) for w in overrides if w.startswith(prefix)]
-        folder = out / "runs" / "-".join(word.split("=")[1] for word in words)
+        folder = out / "runs" / "-".join(override.split("=")[1] for override in chosen)
         options = {"folder": folder, "stages": out / ".stages", "resume": True}
-        run = stargeo.run(*effective(*common, *words), *own, "overwrite=true", **options)
-        if "method=star_h" in words:
+        run = stargeo.run(*effective(*common, *chosen), *own, "overwrite=true", **options)
+        if "method=star_h" in chosen:
             regions.append(f"{label} {run.metrics['n_partitions']}")
         written = pd.read_csv(folder / "predictions.csv", usecols=["prediction", "split"])
         labelled = written.iloc[dataset.rows]

@@ -28,20 +28,20 @@ def run(data: Path | None) -> str:
             ),
         }
         if data:
-            words = [*public_data.landsat(data), *PAPER_SIZE, *PAPER_SPLIT, "method=star_h"]
-            usage = measure(["star-run", *words, f"hydra.run.dir={folder / 'landsat'}"])
+            overrides = [*public_data.landsat(data), *PAPER_SIZE, *PAPER_SPLIT, "method=star_h"]
+            usage = measure(["star-run", *overrides, f"hydra.run.dir={folder / 'landsat'}"])
             test = json.loads((folder / "landsat" / "metrics.json").read_text())["test"]
             scores = f"F1 {test['f1_weighted']:.3f} / {test['f1_macro']:.3f}"
             uses[f"`star_h`, DNN 7 x 10, Landsat scene ({scores})"] = usage
         for side in (512, 1620):
             image = _write_scene(side, folder / f"{side}.tif")
-            words = [
+            overrides = [
                 f"run={folder / 'default'}",
                 f"input={image}",
                 f"output={folder / f'{side}_map.tif'}",
             ]
             uses[f"`star-predict`, {side} x {side} simulated pixels"] = measure(
-                ["star-predict", *words]
+                ["star-predict", *overrides]
             )
     rows = [(work, f"{usage.seconds:.1f}", f"{usage.peak_mb:.0f}") for work, usage in uses.items()]
     small, large = list(uses.values())[-2:]

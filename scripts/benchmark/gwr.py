@@ -17,10 +17,10 @@ ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", 
 OURS = """
 import json, sys, stargeo
 from stargeo.experiment.trial import Log, load_and_fit
-words = ["method=gwr", "dataset=table", f"dataset.path='{sys.argv[1]}'", "dataset.target=z"]
-load_and_fit(stargeo.compose(*words, "split.keep=0.05"), Log())
+overrides = ["method=gwr", "dataset=table", f"dataset.path='{sys.argv[1]}'", "dataset.target=z"]
+load_and_fit(stargeo.compose(*overrides, "split.keep=0.05"), Log())
 log = Log()
-found = load_and_fit(stargeo.compose(*words, "split.test=0"), log).model.method.summary()["gwr"]
+found = load_and_fit(stargeo.compose(*overrides, "split.test=0"), log).model.method.summary()["gwr"]
 print(json.dumps([log.seconds["fit"], found["bandwidth"], found["aicc"]]))
 """
 MGWR = """

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-# A child's peak memory starts from its parent's, so a small process stands between.
+# A child inherits its parent's peak memory, so the command is started from a small process.
 WATCHER = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:])
@@ -29,18 +29,18 @@ class Usage:
 
 def measure(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Usage:
     """Run a command, which must succeed. star-run and the like are this Python's own."""
-    words = [str(word) for word in command]
+    argv = [str(argument) for argument in command]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-S", "-c", WATCHER, *words],
+        [sys.executable, "-S", "-c", WATCHER, *argv],
         env={**os.environ, "PATH": path, **(environment or {})},
         capture_output=True,
         text=True,
     )
     seconds = time.perf_counter() - start
     if done.returncode:
-        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stderr[-2000:]}")
+        raise RuntimeError(f"{' '.join(argv)} failed:\n{done.stderr[-2000:]}")
     output, _, peak = done.stdout.rstrip("\n").rpartition("\n")
     return Usage(seconds, int(peak) * PEAK_UNIT / 1e6, output)
 

@@ -9,9 +9,9 @@ from scripts.public_data import PAPER_SIZE, PAPER_SPLIT
 
 
 def run(data: Path | None) -> str:
-    words = ["method=star_m", "model=lstm", "dataset.size=4096", *PAPER_SIZE, *PAPER_SPLIT]
+    overrides = ["method=star_m", "model=lstm", "dataset.size=4096", *PAPER_SIZE, *PAPER_SPLIT]
     with tempfile.TemporaryDirectory() as folder:
-        usage = measure(["star-run", *words, f"hydra.run.dir={folder}"])
+        usage = measure(["star-run", *overrides, f"hydra.run.dir={folder}"])
         metrics = json.loads((Path(folder) / "metrics.json").read_text())
     parts = ", ".join(f"{part} {time:.0f}" for part, time in metrics["seconds"].items())
     scores = ", ".join(f"{k} {v['test']['f1_weighted']:.3f}" for k, v in metrics["stages"].items())

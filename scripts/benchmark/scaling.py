@@ -102,9 +102,9 @@ def _scaling_rows(name: str) -> Iterator[list[str]]:
     overrides, methods = CASES[name]
     with tempfile.TemporaryDirectory() as scratch:
         folders = {rows: Path(scratch, str(rows)) for rows in SIDES}
-        words = {rows: overrides(rows, folder) for rows, folder in folders.items()}
+        by_size = {rows: overrides(rows, folder) for rows, folder in folders.items()}
         for method in ["base", *methods.split()]:
-            small, large = (_cost(words[n], method, folders[n] / method) for n in SIDES)
+            small, large = (_cost(by_size[n], method, folders[n] / method) for n in SIDES)
             if method == "base":
                 base = large
             seconds = [small.command, large.command, small.api, large.api, large.api / small.api]
@@ -113,16 +113,16 @@ def _scaling_rows(name: str) -> Iterator[list[str]]:
             yield [name.replace(",", ", "), method, *figures]
 
 
-def _cost(words: list[str], method: str, folder: Path) -> Cost:
-    usage = measure(["star-run", *words, f"method={method}", f"hydra.run.dir={folder}"])
+def _cost(overrides: list[str], method: str, folder: Path) -> Cost:
+    usage = measure(["star-run", *overrides, f"method={method}", f"hydra.run.dir={folder}"])
     seconds = json.loads((folder / "metrics.json").read_text())["seconds"]
     return Cost(usage.seconds, sum(seconds.values()), usage.peak_mb)
 
 
 def _limit_rows() -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as scratch:
-        for what, (words, expected) in _over_the_limits(Path(scratch)).items():
-            command = ["star-run", "method=base", *words, f"hydra.run.dir={scratch}/run"]
+        for what, (overrides, expected) in _over_the_limits(Path(scratch)).items():
+            command = ["star-run", "method=base", *overrides, f"hydra.run.dir={scratch}/run"]
             usage = measure(["sh", "-c", '! "$@" 2>&1', "sh", *command])
             if expected not in usage.output or "Traceback" in usage.output:
                 raise RuntimeError(f"{what} did not meet its limit: {usage.output}")
@@ -130,7 +130,7 @@ def _limit_rows() -> Iterator[list[str]]:
 
 
 def _over_the_limits(folder: Path) -> dict[str, tuple[list[str], str]]:
-    """Return the overrides of each input that is too large, and some words of its refusal."""
+    """Return the overrides of each input that is too large, and a phrase from its refusal."""
     random, n_rows = np.random.default_rng(0), 200_000
     frame = pd.DataFrame(random.random((n_rows, 4)), columns=list("xyaz"))
     frame["kind"] = np.char.add("k", random.integers(0, 5_000, n_rows).astype(str))

@@ -8,7 +8,7 @@ from pathlib import Path
 from scripts.benchmark.harness import measure, table
 
 VALUES = {"method": ["base", "star_h", "star_m"], "model": ["dnn", "lstm"], "seed": ["1", "2", "3"]}
-WORDS = [f"{key}={','.join(values)}" for key, values in VALUES.items()]
+OVERRIDES = [f"{key}={','.join(values)}" for key, values in VALUES.items()]
 
 
 def run(data: Path | None) -> str:
@@ -16,14 +16,22 @@ def run(data: Path | None) -> str:
         root = Path(folder)
         sweeps = {
             runner: measure(
-                ["star-run", "-m", *WORDS, f"runner={runner}", f"hydra.sweep.dir={root / runner}"]
+                [
+                    "star-run",
+                    "-m",
+                    *OVERRIDES,
+                    f"runner={runner}",
+                    f"hydra.sweep.dir={root / runner}",
+                ]
             ).seconds
             for runner in ("default", "joblib")
         }
         alone = 0.0
         for number, values in enumerate(product(*VALUES.values())):
-            words = map("=".join, zip(VALUES, values, strict=True))
-            alone += measure(["star-run", *words, f"hydra.run.dir={root}/alone/{number}"]).seconds
+            overrides = map("=".join, zip(VALUES, values, strict=True))
+            alone += measure(
+                ["star-run", *overrides, f"hydra.run.dir={root}/alone/{number}"]
+            ).seconds
         rows = [["one by one", f"{alone:.1f}", "1.00", ""]]
         for runner, seconds in sweeps.items():
             same = "yes" if _metrics(root / runner) == _metrics(root / "alone") else "NO"

@@ -46,9 +46,9 @@ def _files(n_rows: int) -> dict[str, float]:
     return seconds
 
 
-def _fit(method: str, *words: str) -> float:
+def _fit(method: str, *overrides: str) -> float:
     log = Log()
-    load_and_fit(stargeo.compose("dataset=sim_mobility", f"method={method}", *words), log)
+    load_and_fit(stargeo.compose("dataset=sim_mobility", f"method={method}", *overrides), log)
     return log.seconds["fit"]
 
 

@@ -24,18 +24,18 @@ SEEDS = (0, 1, 2)
 
 def table(folder: Path, methods: list[str]) -> str:
     """Return each method's mean scores over the seeds, after those of repeating week 2."""
-    words = ["dataset=table", f"dataset.path='{folder / 'county_visits.csv.gz'}'"]
-    words += ["dataset.target=visits", "dataset.crs=EPSG:4326", "dataset.time=week"]
-    words += ["dataset.features=[population,land_sq_mi,income,cases,week]"]
-    words += ["split=last_period", "split.validate_on=random"]
-    data = load_dataset(stargeo.compose(*words))
+    overrides = ["dataset=table", f"dataset.path='{folder / 'county_visits.csv.gz'}'"]
+    overrides += ["dataset.target=visits", "dataset.crs=EPSG:4326", "dataset.time=week"]
+    overrides += ["dataset.features=[population,land_sq_mi,income,cases,week]"]
+    overrides += ["split=last_period", "split.validate_on=random"]
+    data = load_dataset(stargeo.compose(*overrides))
     truth = data.target[data.time == 3]
     by_week = pd.Series(data.target, [data.time, data.column("fips")])
     lines = [_line("week 2 repeated", [by_week[2.0][by_week[3.0].index].to_numpy()], truth)]
     for method in methods:
         predictions = []
         for seed in SEEDS:
-            config = stargeo.compose(*words, f"method={method}", f"seed={seed}")
+            config = stargeo.compose(*overrides, f"method={method}", f"seed={seed}")
             trial = load_and_fit(config, Log(), data)
             predictions.append(trial.model.predict(tested_samples(trial)).prediction)
         lines.append(_line(method, predictions, truth))

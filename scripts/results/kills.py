@@ -36,7 +36,7 @@ from tests.rasters import two_crops, write_raster
 # Runs a command, and signals itself before its Nth change to a folder. It counts them for us too.
 LAUNCHER = """
 import importlib, os, sys
-module, folder, moment, number, *words = sys.argv[1:]
+module, folder, moment, number, *argv = sys.argv[1:]
 changes = 0
 def watch(event, details):
     global changes
@@ -45,11 +45,11 @@ def watch(event, details):
         if str(details[0]).startswith(folder) and (changes := changes + 1) == int(moment):
             os.kill(os.getpid(), int(number))
 sys.addaudithook(watch)
-sys.argv[1:] = words
+sys.argv[1:] = argv
 importlib.import_module(module).main()
 print(changes)
 """
-# They hold the time at which they were made, or how long that took.
+# These files hold dates or durations, so they differ between equal runs.
 DATED = ("run.json", "report.html", "partitions.gpkg", "comparison.json")
 Contents = dict[str, str]
 
@@ -59,7 +59,7 @@ class Scenario:
     """A command that writes into `folder`, which starts as a copy of `earlier`."""
 
     command: str  # run or predict
-    words: list[str]
+    argv: list[str]
     folder: Path
     earlier: Path | None = None
 
@@ -79,7 +79,7 @@ class Scenario:
             shutil.copytree(self.earlier, self.folder)
 
     def start(self, moment: int = 0, number: int = 0) -> subprocess.Popen[str]:
-        details = [f"stargeo.cli.{self.command}", self.folder, moment, int(number), *self.words]
+        details = [f"stargeo.cli.{self.command}", self.folder, moment, int(number), *self.argv]
         command = [sys.executable, "-c", LAUNCHER, *map(str, details)]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
@@ -99,8 +99,8 @@ class Scenario:
                 return at_change, errors
 
     def is_intact(self) -> bool:
-        """Return whether all that passes for complete is so, and an earlier result is not lost."""
-        if "-m" in self.words:
+        """Return whether every result that looks complete is, and no earlier one is lost."""
+        if "-m" in self.argv:
             jobs = [job for job in self.folder.glob("*/") if is_finished(job)]
             found = contents(self.folder)
             owed = [name for name in self.after if self.folder / name.split("/")[0] in jobs]
@@ -109,7 +109,7 @@ class Scenario:
         marker = self.folder / ("metrics.json" if self.command == "run" else "map.tif")
         if marker.exists() and contents(self.folder) not in (self.before, self.after):
             return False
-        # The next command to look does this, and so does the repeat: hence the copy.
+        # Checking a folder also completes it, so check a copy and leave that to the repeat.
         with tempfile.TemporaryDirectory() as scratch:
             if self.folder.exists():
                 shutil.copytree(self.folder, scratch, dirs_exist_ok=True)
@@ -120,10 +120,10 @@ class Scenario:
     def repeats_alike(self) -> bool:
         """Give the command again, and compare its files with those of the unbroken one."""
         try:
-            with patch("sys.argv", ["star", *self.words]), redirect_stdout(io.StringIO()):
+            with patch("sys.argv", ["star", *self.argv]), redirect_stdout(io.StringIO()):
                 import_module(f"stargeo.cli.{self.command}").main()
         except SystemExit as refusal:
-            if "overwrite=true" not in str(refusal):  # That one says that it had finished.
+            if "overwrite=true" not in str(refusal):  # That refusal means that it had finished.
                 return False
         return contents(self.folder) == self.after and not any(self.folder.rglob(".partial*"))
 
@@ -171,7 +171,7 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    # A background job is born ignoring Ctrl-C, and its commands would be too.
+    # A background job starts with Ctrl-C ignored, and its commands would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     draw, lines, n_faults = random.Random(arguments.seed), [], 0
     with tempfile.TemporaryDirectory() as home:

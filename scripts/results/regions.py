@@ -16,9 +16,11 @@ from stargeo.scoring.metrics import adjusted_rand_index
 TASKS = ("regression", "classification")
 
 
-def regions_found(seed: int, *words: str) -> tuple[np.ndarray, np.ndarray]:
+def regions_found(seed: int, *overrides: str) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's learned and planted region, on a new simulation."""
-    config = stargeo.compose("dataset=sim_regions", f"dataset.seed={seed}", f"seed={seed}", *words)
+    config = stargeo.compose(
+        "dataset=sim_regions", f"dataset.seed={seed}", f"seed={seed}", *overrides
+    )
     trial = load_and_fit(config, Log())
     return trial.model.method.tree.region_at(trial.data.coords), trial.data.true_region
 
@@ -30,8 +32,14 @@ def planted() -> pd.DataFrame:
         line = {"Simulated shape": shape}
         for search in ("gradient", "paper"):
             for task in TASKS:
-                words = f"dataset.shape={shape}", f"dataset.task={task}", f"method.search={search}"
-                scores = [adjusted_rand_index(*regions_found(seed, *words)) for seed in (1, 2, 3)]
+                overrides = (
+                    f"dataset.shape={shape}",
+                    f"dataset.task={task}",
+                    f"method.search={search}",
+                )
+                scores = [
+                    adjusted_rand_index(*regions_found(seed, *overrides)) for seed in (1, 2, 3)
+                ]
                 line[f"{search}, {task}"] = np.mean(scores)
         lines.append(line)
     return pd.DataFrame(lines)
@@ -43,9 +51,11 @@ def none(cases: list[tuple[str, float]], tasks: list[str]) -> pd.DataFrame:
     for method, field in cases:
         line = {"Method": method, "Simulated field, sd": f"{field:g}"}
         for task in tasks:
-            words = ["dataset.shape=none", "dataset.n=2000", f"dataset.correlated={field}"]
-            words += [f"dataset.task={task}", f"method={method}"]
-            line[task] = sum(bool(regions_found(seed, *words)[0].any()) for seed in range(1, 101))
+            overrides = ["dataset.shape=none", "dataset.n=2000", f"dataset.correlated={field}"]
+            overrides += [f"dataset.task={task}", f"method={method}"]
+            line[task] = sum(
+                bool(regions_found(seed, *overrides)[0].any()) for seed in range(1, 101)
+            )
         lines.append(line)
     return pd.DataFrame(lines)
 

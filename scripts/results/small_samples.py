@@ -37,8 +37,10 @@ SIMULATIONS = {
 def scores(method: str, split: str, size: int, simulation: dict, seed: int) -> dict[str, float]:
     """Fit to `size` labelled rows, however they are split, and score on new rows."""
     keys = simulation | {"size": size + NEW_ROWS, "seed": seed}
-    words = [f"dataset.{key}={value}" for key, value in keys.items()]
-    config = stargeo.compose("dataset=sim_gp", f"method={method}", split, f"seed={seed}", *words)
+    overrides = [f"dataset.{key}={value}" for key, value in keys.items()]
+    config = stargeo.compose(
+        "dataset=sim_gp", f"method={method}", split, f"seed={seed}", *overrides
+    )
     data = load_dataset(config)
     labelled = {name: getattr(data, name)[:size] for name in ("rows", "coords", "target")}
     model = load_and_fit(config, Log(), replace(data, true_mean=None, **labelled)).model
@@ -57,7 +59,7 @@ def table(repeats: int) -> pd.DataFrame:
     """Return the means over simulations, splits and methods. Each fit has data of its own."""
     lines = []
     for size, (features, simulations) in product(SIZES, SIMULATIONS.items()):
-        # From 50 rows on one fit says more, so the splits take turns.
+        # From 50 rows on, coverage varies less between fits, so the two splits alternate.
         cases = list(product(range(repeats), METHODS, enumerate(simulations), enumerate(SPLITS)))
         for _, method, (kind, simulation), (turn, split) in cases:
             if size < 50 or kind % 2 == turn:

@@ -29,8 +29,8 @@ def cases(folder: Path) -> dict[str, list[list[str]]]:
     random = [*public_data.landsat(folder), *PAPER_SPLIT]
     valley = public_data.central_valley(folder)
 
-    def against_boosting(*words: str) -> list[list[str]]:
-        return [[*words, "method=star_gp"], effective(*words, "method=boosting")]
+    def against_boosting(*overrides: str) -> list[list[str]]:
+        return [[*overrides, "method=star_gp"], effective(*overrides, "method=boosting")]
 
     return {
         "landsat_7x10": [
@@ -47,9 +47,9 @@ def cases(folder: Path) -> dict[str, list[list[str]]]:
     }
 
 
-def scores(words: list[str], seed: int) -> dict[str, dict[str, float]]:
+def scores(overrides: list[str], seed: int) -> dict[str, dict[str, float]]:
     """Return each stage's test scores. This is `star-run` without the maps and files."""
-    trial = load_and_fit(stargeo.compose(*words, f"seed={seed}"), Log())
+    trial = load_and_fit(stargeo.compose(*overrides, f"seed={seed}"), Log())
     data, model = trial.data, trial.model
     samples = tested_samples(trial)
     truth = data.target[trial.rows(Role.TEST)]
@@ -64,9 +64,9 @@ def scores(words: list[str], seed: int) -> dict[str, dict[str, float]]:
     return found
 
 
-def table(words: list[str]) -> str:
+def table(overrides: list[str]) -> str:
     """Return the mean and standard deviation of each stage's scores."""
-    by_stage = pd.concat(pd.DataFrame(scores(words, seed)).T for seed in SEEDS).groupby(
+    by_stage = pd.concat(pd.DataFrame(scores(overrides, seed)).T for seed in SEEDS).groupby(
         level=0, sort=False
     )
     mean, spread = (
@@ -82,5 +82,5 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(cases(Path()))}")
     arguments = parser.parse_args()
     for name, runs in cases(arguments.data).items():
-        for words in runs if name in (arguments.cases or [name]) else []:
-            print(f"star-run {' '.join(words)}\n\n{table(words)}", flush=True)
+        for overrides in runs if name in (arguments.cases or [name]) else []:
+            print(f"star-run {' '.join(overrides)}\n\n{table(overrides)}", flush=True)

@@ -38,12 +38,12 @@ def scores(data: Path, paper: bool) -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as scratch:
             for method, own in methods.items():
                 for share in SHARES:
-                    words = [*common, f"method={method}", *own, f"transfer.share={share}"]
-                    words += [f"seed={seed}", f"transfer.seed={seed}"]
-                    words += [f"transfer.run={scratch}/{method}0"] if share else []
-                    words = effective(*words)
+                    overrides = [*common, f"method={method}", *own, f"transfer.share={share}"]
+                    overrides += [f"seed={seed}", f"transfer.seed={seed}"]
+                    overrides += [f"transfer.run={scratch}/{method}0"] if share else []
+                    overrides = effective(*overrides)
                     folder, stages = f"{scratch}/{method}{share:g}", f"{scratch}/stages"
-                    result = stargeo.run(*words, folder=folder, data=pixels, stages=stages)
+                    result = stargeo.run(*overrides, folder=folder, data=pixels, stages=stages)
                     for stage, parts in result.metrics["stages"].items():
                         rows[share, seed, stage] = parts["test"]
                     if method == "star_m":

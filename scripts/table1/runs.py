@@ -41,8 +41,8 @@ def collect(
     """Return F1 by class, with a column for each region, model and stage."""
     columns = {}
 
-    def run(region: str, model: str, method: str, *words: str) -> Path:
-        overrides = [f"method={method}", *words, *regions[region], "overwrite=true"]
+    def run(region: str, model: str, method: str, *extra: str) -> Path:
+        overrides = [f"method={method}", *extra, *regions[region], "overwrite=true"]
         overrides += ["~method.search"] if method in WITHOUT_SEARCH else []
         folder = out / "runs" / f"{region}-{model}-{method}".lower().replace("+", "_")
         say(f"Region {region}, {model}, {method}")
@@ -50,11 +50,11 @@ def collect(
         columns.update(_scores(folder, f"{region} {model}"))
         return folder.resolve()
 
-    for model, words in MODELS.items():
+    for model, model_overrides in MODELS.items():
         for method in ("star_m", "maml"):
-            trained = run("A", model, method, *words)
+            trained = run("A", model, method, *model_overrides)
             run("B", model, method, "transfer=region", f"transfer.run={trained}")
-        run("A", model, "star_gp", *words)
+        run("A", model, "star_gp", *model_overrides)
     run("A", "trees", "boosting", *for_boosting)
     return pd.DataFrame(columns)
 

@@ -29,8 +29,8 @@ class Page(HTMLParser):
 
 def test_it_holds_its_pictures_its_users_text_and_a_command_that_repeats_the_run(table):
     Path("sites.csv").rename("my <b>sites é.csv")
-    words = [*table, "dataset.path=my <b>sites é.csv", "dataset.target=kind"]
-    run = stargeo.run(*words, folder="run")
+    overrides = [*table, "dataset.path=my <b>sites é.csv", "dataset.target=kind"]
+    run = stargeo.run(*overrides, folder="run")
     page = Page("run/report.html")
     assert {"<script>alert(1)</script>", "=1+1", "oak & ash"} <= set(page.texts)
     assert not {"script", "link", "b"} & {tag for tag, _ in page.tags}
@@ -38,7 +38,7 @@ def test_it_holds_its_pictures_its_users_text_and_a_command_that_repeats_the_run
     assert base64.b64decode(source.partition(",")[2]) == Path("run/predictions.png").read_bytes()
     assert f"{run.metrics['test']['f1_weighted']:.3f}" in page.texts
     [command] = [text for text in page.texts if text.startswith("star-run")]
-    assert stargeo.compose(*shlex.split(command)[1:]) == stargeo.compose(*words)
+    assert stargeo.compose(*shlex.split(command)[1:]) == stargeo.compose(*overrides)
 
 
 @pytest.mark.parametrize(

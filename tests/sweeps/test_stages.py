@@ -143,16 +143,16 @@ def test_an_interrupted_run_goes_on_to_the_same_result(table, no_maps, monkeypat
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    words = [*table, "method=nn_gls"]
+    overrides = [*table, "method=nn_gls"]
     monkeypatch.setattr(NnGls, "reports", ())
     for owner, step in ((NnGls, "finish"), (stargeo.runner, "evaluate")):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(owner, step, interrupt)
-            stargeo.run(*words, folder="broken")
+            stargeo.run(*overrides, folder="broken")
         assert [path.name for path in Path("broken").iterdir()] == [".stages"]
-    resumed = stargeo.run(*words, folder="broken")
+    resumed = stargeo.run(*overrides, folder="broken")
     assert reused(resumed) == ["NN-GLS"]
-    assert results(resumed) == results(stargeo.run(*words, folder="whole"))
+    assert results(resumed) == results(stargeo.run(*overrides, folder="whole"))
     assert not Path("broken/.stages").exists()
 
 

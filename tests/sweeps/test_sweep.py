@@ -74,8 +74,8 @@ def test_a_failure_spares_the_others_and_only_it_is_done_again(own_model, no_map
 
 
 def test_a_sweep_can_grow_and_notices_what_has_changed(table, no_maps):
-    def sweep(*words):
-        return stargeo.sweep(*table, *words, folder="sweep").table["test_rmse"].item()
+    def sweep(*overrides):
+        return stargeo.sweep(*table, *overrides, folder="sweep").table["test_rmse"].item()
 
     sweep("seed=1")
     before = finished("sweep")
@@ -109,10 +109,10 @@ def test_folds_are_scored_as_one_set(table, no_maps):
 
 
 def test_optuna_is_told_the_validation_score_whichever_its_direction(table, no_maps):
-    words = [*table, "runner=optuna", "hydra.sweeper.n_trials=2", "model.width=range(2,40)"]
+    overrides = [*table, "runner=optuna", "hydra.sweeper.n_trials=2", "model.width=range(2,40)"]
     runs = []
     for direction, sign in (("minimize", 1), ("maximize", -1)):
-        result = stargeo.sweep(*words, f"hydra.sweeper.direction={direction}", folder="search")
+        result = stargeo.sweep(*overrides, f"hydra.sweeper.direction={direction}", folder="search")
         best, told = result.table.iloc[0], Path("search/optimization_results.yaml").read_text()
         assert sign * float(told.rpartition(":")[2]) == best["val_rmse"] != best["test_rmse"]
         assert f"model.width: {best['model.width']}\n" in told
@@ -121,13 +121,14 @@ def test_optuna_is_told_the_validation_score_whichever_its_direction(table, no_m
 
 
 def test_killed_and_started_again_it_gives_the_same_table(own_model, no_maps):
-    words = [*own_model, "model.width=2,3"]
+    overrides = [*own_model, "model.width=2,3"]
     Path("kill-3").touch()
-    command = [Path(sys.executable).with_name("star-run"), "-m", *words, "hydra.sweep.dir=broken"]
+    program = Path(sys.executable).with_name("star-run")
+    command = [program, "-m", *overrides, "hydra.sweep.dir=broken"]
     assert subprocess.run(command, capture_output=True).returncode == -9
     assert list(finished("broken")) == ["width-2"]
     Path("kill-3").unlink()
-    resumed, whole = (stargeo.sweep(*words, folder=name) for name in ("broken", "whole"))
+    resumed, whole = (stargeo.sweep(*overrides, folder=name) for name in ("broken", "whole"))
     assert resumed.text == whole.text
     assert Path("broken/summary.csv").read_bytes() == Path("whole/summary.csv").read_bytes()
 

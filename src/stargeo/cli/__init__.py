@@ -1,4 +1,4 @@
-"""The commands. Each reads its words, calls the Python API and prints."""
+"""The commands. Each reads its arguments, calls the Python API and prints."""
 
 import atexit
 import gc
@@ -17,7 +17,7 @@ def _report(kind: type[BaseException], *details: Any) -> None:
 
 
 _usual_report, sys.excepthook = sys.excepthook, _report
-# The libraries bring a great many objects that are never garbage. Do not keep searching them, as
-# they are imported and again at exit.
+# Importing the libraries creates many objects that never become garbage. Collecting less often,
+# and not at all at exit, saves the time that it takes to scan them.
 gc.set_threshold(20_000, 10, 100)
 atexit.register(gc.freeze)

@@ -13,9 +13,10 @@ def main() -> None:
     with one_line_faults():
         if asks_for_help():
             return print_usage("compare")
+        arguments = sys.argv[1:]
         # A folder's name can hold an equals sign too.
-        words = [w for w in sys.argv[1:] if re.match(r"\+*\w+=", w) and not Path(w).is_dir()]
+        overrides = [a for a in arguments if re.match(r"\+*\w+=", a) and not Path(a).is_dir()]
         from stargeo.comparison.writing import compare_folders
 
-        result = compare_folders([word for word in sys.argv[1:] if word not in words], words)
+        result = compare_folders([a for a in arguments if a not in overrides], overrides)
         print(f"{result.text}\nThe files are in {result.folder}")

@@ -20,7 +20,7 @@ PATIENCE = 10.0  # seconds for which an interrupted command may tidy up
 
 @contextmanager
 def one_line_faults() -> Iterator[None]:
-    """Exit with one line for what the user can mend. Our own bugs keep their traceback."""
+    """Exit with one line for what the user can fix. Our own bugs keep their traceback."""
     try:
         with _firm_interrupts():
             yield
@@ -76,11 +76,11 @@ def _firm_interrupts() -> Iterator[None]:
         if listening:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.unraisablehook = usual_hook
-        # Registered last, it runs first: the libraries' own clean-up is not to be interrupted.
+        # The last exit handler runs first, so Ctrl-C cannot interrupt the libraries' clean-up.
         atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)
 
 
 def _leave_at_once() -> None:
-    """Stop as a kill would, which loses nothing either."""
+    """Exit without clean-up. Like a kill, this leaves finished runs intact."""
     print(INTERRUPTED, file=sys.stderr, flush=True)
     os._exit(130)

@@ -33,16 +33,16 @@ def main() -> None:
         composer = Composer(flags.config_name or "config", flags.config_dir or flags.config_path)
         if flags.cfg or flags.info or flags.shell_completion or flags.hydra_help:
             return show(flags, composer)
-        words = composer.complete(flags.overrides, flags.multirun)
-        first = first_job(composer, words)
+        overrides = composer.complete(flags.overrides, flags.multirun)
+        first = first_job(composer, overrides)
         composed = composer.compose(first)
         if flags.multirun or asks_for_sweep(composed):
             from stargeo.sweeps.driver import run_sweep
 
-            run_sweep(composer, words, composed, say=print)
+            run_sweep(composer, overrides, composed, say=print)
         else:
-            # If the words hold a sweep, composing them for a single run says so.
-            _run(composer, composed if first == words else composer.compose(words))
+            # If the overrides hold a sweep, composing them raises the error that asks for -m.
+            _run(composer, composed if first == overrides else composer.compose(overrides))
 
 
 def _read_flags() -> Namespace:
@@ -64,23 +64,23 @@ def _read_flags() -> Namespace:
 def _run(composer: Composer, composed: DictConfig) -> None:
     with hydra_resolver(composed):
         config, folder = checked(composed), results_folder(composed, "run")
-    words = [*composer.flags, *composed.hydra.overrides.task]
-    refuse_idle(config, words)
+    overrides = [*composer.flags, *composed.hydra.overrides.task]
+    refuse_idle(config, overrides)
 
-    def task(_: DictConfig) -> None:
-        from stargeo.runner import execute  # Only now is torch worth its import time.
+    def run_once(_: DictConfig) -> None:
+        from stargeo.runner import execute  # It imports torch, so the config is checked first.
 
-        execute(config, Path.cwd() if composed.hydra.job.chdir else folder, words, say=print)
+        execute(config, Path.cwd() if composed.hydra.job.chdir else folder, overrides, say=print)
 
     composed.hydra.run.dir = str(folder)
     context = HydraContext(composer.loader, Callbacks(composed))
     with provisional(folder):
         context.callbacks.on_run_start(composed, config_name=composer.name)
         try:
-            job = run_job(task, composed, "hydra.run.dir", None, context)
+            job = run_job(run_once, composed, "hydra.run.dir", None, context)
         except KeyboardInterrupt:
             if any(folder.glob(f"{STAGES}/*/fitted")):
-                again = shlex.join(["star-run", *words, f"hydra.run.dir={folder}"])
+                again = shlex.join(["star-run", *overrides, f"hydra.run.dir={folder}"])
                 print(f"\nTo go on from the last finished stage: {again}", file=sys.stderr)
             raise
         context.callbacks.on_run_end(composed, config_name=composer.name, job_return=job)

@@ -51,21 +51,23 @@ def show(flags: Namespace, composer: Composer) -> None:
     """Answer one of Hydra's flags. For a sweep, the answer is about its first job."""
     hydra = Hydra("star-run", composer.loader)
     with explaining_faults():
-        if flags.shell_completion and any(word.startswith("query=") for word in flags.overrides):
+        if flags.shell_completion and any(
+            override.startswith("query=") for override in flags.overrides
+        ):
             return print(_completions(hydra, composer, flags.overrides), end="")
         if flags.shell_completion:
             return hydra.shell_completion(composer.name, flags.overrides)
         if flags.hydra_help:
             return hydra.hydra_help(composer.name, get_args_parser(), flags)
-        words = first_job(composer, composer.complete(flags.overrides, flags.multirun))
+        overrides = first_job(composer, composer.complete(flags.overrides, flags.multirun))
         if flags.info:
-            composer.compose(words)  # A fault comes before, not amid, pages of output.
-            return hydra.show_info(flags.info, composer.name, words)
-        print(_config_text(flags, composer, words), end="")
+            composer.compose(overrides)  # A fault comes before, not amid, pages of output.
+            return hydra.show_info(flags.info, composer.name, overrides)
+        print(_config_text(flags, composer, overrides), end="")
 
 
-def _config_text(flags: Namespace, composer: Composer, words: list[str]) -> str:
-    composed = composer.compose(words)
+def _config_text(flags: Namespace, composer: Composer, overrides: list[str]) -> str:
+    composed = composer.compose(overrides)
     HydraConfig.instance().set_config(composed)
     shown = Hydra("star-run", composer.loader).get_sanitized_cfg(composed, flags.cfg)
     values = _without_rules(OmegaConf.to_container(shown, resolve=flags.resolve))
@@ -89,13 +91,13 @@ def _completions(hydra: Hydra, composer: Composer, query: list[str]) -> str:
     *typed, last = line.split(" ")
     answer = io.StringIO()
     with suppress(Exception, SystemExit), redirect_stdout(answer), redirect_stderr(io.StringIO()):
-        flags = get_args_parser().parse_intermixed_args([word for word in typed if word])
+        flags = get_args_parser().parse_intermixed_args(list(filter(None, typed)))
         composer = Composer(flags.config_name or composer.name, flags.config_dir)
-        words = first_job(composer, composer.complete(flags.overrides, flags.multirun))
+        overrides = first_job(composer, composer.complete(flags.overrides, flags.multirun))
         # After a comma, the next value of a sweep is completed as if it were the first.
         key, equals, values = last.partition("=")
         earlier, comma, value = values.rpartition(",")
-        os.environ["COMP_LINE"] = " ".join([program, *words, key + equals + value])
+        os.environ["COMP_LINE"] = " ".join([program, *overrides, key + equals + value])
         hydra.config_loader = composer.loader
         hydra.shell_completion(composer.name, query)
         separator = "\n" if "query=fish" in query else " "

@@ -42,7 +42,7 @@ def checked(
     for group in groups:
         if not isinstance(values.get(group), dict):
             raise StargeoError(f"the config has no {group}: choose one with {group}=NAME")
-    spellings = dict(word.lstrip("+").partition("=")[::2] for word in typed)
+    spellings = dict(override.lstrip("+").partition("=")[::2] for override in typed)
     config = _checked_section(values, "", {k: v for k, v in spellings.items() if "${" not in v})
     _check_split(config.get("split", {}), all_folds)
     return config
@@ -51,7 +51,7 @@ def checked(
 def unknown_key(key: str, known: list[str]) -> StargeoError:
     """Return the refusal of a key that does not exist."""
     section, dot, name = key.rpartition(".")
-    # Matched without the section, which would make every key look near.
+    # Names are matched without their section, which would make every key look similar.
     advice = suggest(name, [other.removeprefix(section + dot) for other in known])
     advice = advice.replace("mean '", f"mean '{section}{dot}")
     return StargeoError(f"there is no setting {key}: {advice if known else 'this choice has none'}")

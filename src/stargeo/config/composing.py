@@ -1,4 +1,4 @@
-"""From a command's words to a config, with Hydra's faults put into one line each."""
+"""From a command's overrides to a config, with Hydra's faults put into one line each."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -58,7 +58,7 @@ class Composer:
 
     @cached_property
     def loader(self) -> ConfigLoaderImpl:
-        """Hydra's loader. Having our own, we can be called from a program that Hydra runs."""
+        """A loader apart from Hydra's global one, so that a Hydra program can call us."""
         version.setbase("1.3")
         setup_globals()
         search_path = create_config_search_path(str(CONFIG_DIR))
@@ -73,17 +73,17 @@ class Composer:
         folder = [f"--config-dir={self.user_dir}"] if self.user_dir else []
         return folder + ([f"--config-name={self.name}"] if self.name != "config" else [])
 
-    def compose(self, words: Sequence[str]) -> DictConfig:
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
         """Return the config, with its `hydra` section and as yet unchecked."""
         with explaining_faults():
-            return self.loader.load_configuration(self.name, list(words), RunMode.RUN)
+            return self.loader.load_configuration(self.name, list(overrides), RunMode.RUN)
 
     def complete(self, overrides: Sequence[str], sweeping: bool = False) -> list[str]:
         """Quote what needs it. If no data set is chosen, choose a simulated one that suits."""
-        words = quote_overrides(overrides, sweeping)
-        given = {o.key_or_group: _choices(o) for o in parse_overrides(words) if not o.is_delete()}
+        quoted = quote_overrides(overrides, sweeping)
+        given = {o.key_or_group: _choices(o) for o in parse_overrides(quoted) if not o.is_delete()}
         if "dataset" in given or self.name != "config":
-            return words
+            return quoted
         methods = given.get("method", [])
         with explaining_faults():
             for experiment in given.get("experiment", []):
@@ -91,12 +91,12 @@ class Composer:
                     self.name, [f"experiment={experiment}"], RunMode.RUN
                 ).overrides.override_choices
                 if "dataset" in chosen or "dataset" in self._read(f"experiment/{experiment}"):
-                    return words
+                    return quoted
                 methods = given.get("method", [*methods, str(chosen.get("method"))])
             suited = [self._read(f"method/{method}").get("_dataset_") for method in methods]
         # The data set of the most demanding method is the one that all of them can use.
         dataset = max(filter(None, suited), default=None)
-        return [f"dataset={dataset}", *words] if dataset else words
+        return [f"dataset={dataset}", *quoted] if dataset else quoted
 
     def _read(self, path: str) -> DictConfig:
         found = self.loader.repository.load_config(path)
@@ -135,10 +135,10 @@ def explaining_faults() -> Iterator[None]:
 def _explained(error: HydraException) -> StargeoError:
     message = str(error)
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", message):
-        word = ambiguous[1]
+        override = ambiguous[1]
         return StargeoError(
-            f"{word} has a comma: add -m to sweep over it, or write a list as [a,b], "
-            f"""or quote text as "{word.replace("=", "='", 1)}'\""""
+            f"{override} has a comma: add -m to sweep over it, or write a list as [a,b], "
+            f"""or quote text as "{override.replace("=", "='", 1)}'\""""
         )
     if sweep := re.match(r"Sweep parameters '(.*)' requires", message):
         return StargeoError(f"{sweep[1]} is a sweep: add -m")

@@ -11,7 +11,7 @@ from stargeo.config.checks import CONFIG_DIR, Config
 from stargeo.config.choices import as_typed, file_of, flat_settings, read_choice
 from stargeo.core.errors import StargeoError
 
-Facts = Callable[[str], bool]  # whether something that needs the data, such as its task, is so
+Facts = Callable[[str], bool]  # tests a condition on the data, such as "a classification task"
 Idle = dict[str, str]  # each key that has no effect, and what makes it so
 
 
@@ -20,7 +20,7 @@ def idle_keys(
 ) -> Idle:
     """Return the keys that have no effect. Without `facts`, only the config decides.
 
-    `facts` is asked no more than the keys `among` need, as an answer may mean loading the data.
+    `facts` is asked only about the keys in `among`, since an answer may have to load the data.
     """
     settings = flat_settings(config)
     wanted = list(settings if among is None else among)
@@ -32,16 +32,16 @@ def idle_keys(
     return idle
 
 
-def changed_keys(config: Config, words: Iterable[str]) -> list[str]:
-    """Return the keys that the words set to other than their default. A preset's do not count."""
+def changed_keys(config: Config, overrides: Iterable[str]) -> list[str]:
+    """Return the keys that the overrides change from their default. Presets do not count."""
     settings = flat_settings(config)
-    typed = [key for word in words for key in keys_set(word, config)]
+    typed = [key for override in overrides for key in keys_set(override, config)]
     return [key for key in typed if key in settings and settings[key] != _default(key, config)]
 
 
-def refuse_idle(config: Config, words: Sequence[str], facts: Facts | None = None) -> None:
-    """Refuse a word that changes a key which has no effect."""
-    for key, cause in idle_keys(config, facts, changed_keys(config, words)).items():
+def refuse_idle(config: Config, overrides: Sequence[str], facts: Facts | None = None) -> None:
+    """Refuse an override that changes a key which has no effect."""
+    for key, cause in idle_keys(config, facts, changed_keys(config, overrides)).items():
         raise no_effect(key, cause, config)
 
 
@@ -51,15 +51,19 @@ def no_effect(key: str, cause: str, config: Config) -> StargeoError:
     return StargeoError(f"{name} has no effect with {cause}: leave it out")
 
 
-def without_idle(words: Iterable[str], config: Config, idle: Idle | None = None) -> list[str]:
-    """Return the words, less those that set only idle keys."""
+def without_idle(overrides: Iterable[str], config: Config, idle: Idle | None = None) -> list[str]:
+    """Return the overrides, less those that set only idle keys."""
     idle = idle_keys(config) if idle is None else idle
-    return [word for word in words if not (keys := keys_set(word, config)) or keys - idle.keys()]
+    return [
+        override
+        for override in overrides
+        if not (keys := keys_set(override, config)) or keys - idle.keys()
+    ]
 
 
-def keys_set(word: str, config: Config) -> set[str]:
+def keys_set(override: str, config: Config) -> set[str]:
     """Return the keys of `flat_settings` that an override sets."""
-    key, _, value = word.lstrip("+").partition("=")
+    key, _, value = override.lstrip("+").partition("=")
     if key.startswith("~"):
         return set()
     if value.startswith("{") and isinstance(config.get(key), dict):

@@ -1,4 +1,4 @@
-"""A command's words, spelt so that Hydra's grammar reads them as the user meant them."""
+"""A command's overrides, spelt so that Hydra's grammar reads them as the user meant them."""
 
 import json
 import re
@@ -21,8 +21,10 @@ def parse_overrides(overrides: Sequence[str]) -> list[Override]:
 def quote_overrides(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
     """Quote values that Hydra's grammar would refuse, such as paths with = or accents."""
     # Other projects add these groups with a plus. Here they are already in the root config.
-    words = [re.sub(r"^\+(?=(experiment|transfer)=)", "", word) for word in overrides]
-    return [_readable(word, sweeping) for word in words]
+    without_plus = [
+        re.sub(r"^\+(?=(experiment|transfer)=)", "", override) for override in overrides
+    ]
+    return [_readable(override, sweeping) for override in without_plus]
 
 
 def quoted(text: str) -> str:
@@ -39,8 +41,8 @@ def spelt(value: object) -> str:
     return quoted(str(value))
 
 
-def _readable(word: str, sweeping: bool) -> str:
-    key, equals, value = word.partition("=")
+def _readable(override: str, sweeping: bool) -> str:
+    key, equals, value = override.partition("=")
     for spelling in _spellings(value, key in FOLDER_KEYS, sweeping):
         try:
             parse_overrides([key + equals + spelling])
@@ -49,10 +51,10 @@ def _readable(word: str, sweeping: bool) -> str:
         return key + equals + spelling
     if not equals or not re.fullmatch(r"[+~]*[\w./@-]+", key, re.ASCII):
         raise StargeoError(
-            f"'{word}' is not a key=value setting. Quote a value with spaces: "
+            f"'{override}' is not a key=value setting. Quote a value with spaces: "
             '''"dataset.path='my data.csv'"'''
         )
-    raise StargeoError(f"""cannot read {word}: quote each text, as in "{key}=['a b','c=é']\"""")
+    raise StargeoError(f"""cannot read {override}: quote each text, as in "{key}=['a b','c=é']\"""")
 
 
 def _spellings(value: str, is_folder: bool, sweeping: bool) -> Iterator[str]:

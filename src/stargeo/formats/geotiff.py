@@ -1,4 +1,4 @@
-"""GeoTIFFs as a GIS likes them: tiled, with band names, colours and class names."""
+"""Writing tiled GeoTIFFs with band names, colours and class names."""
 
 import warnings
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def create_geotiff(
                 file.write_colormap(1, colours)
             yield file
         finally:
-            with rasterio.Env():  # Outside one, GDAL prints its errors itself.
+            with rasterio.Env():  # Outside an Env, GDAL prints its errors itself.
                 file.close()
 
 

@@ -43,7 +43,7 @@ def settings_digest(config: Config) -> str:
 def run_fingerprint(config: Config) -> str:
     """Identify a run by its config, the files that the config names, and the code.
 
-    A user's code that was edited after its import is refused, as no result could be true to it.
+    A user's code that was edited after its import is refused, since the old code would run.
     """
     for target in own_targets(config).values():
         require_current(target)
@@ -87,13 +87,13 @@ def own_targets(config: Config) -> dict[str, str]:
 
 @cache
 def code_digest() -> str:
-    """Identify this package, down to an edit of its source, and the libraries that do its sums."""
+    """Identify this package, down to an edit of its source, and its numerical libraries."""
     sources = [file.read_bytes() for file in sorted(Path(stargeo.__path__[0]).rglob("*.py"))]
     return digest(stargeo.__version__, sources, [version(name) for name in LIBRARIES])
 
 
 def file_digest(path: Path) -> str:
-    """Return a file's SHA-256, reading it again only if it has been touched."""
+    """Return a file's SHA-256, reading it again only if it has been modified."""
     status = path.stat()
     return _checksum(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

@@ -86,7 +86,7 @@ class _Code:
             elif id(value) in seen:
                 self.pieces.append(f"as {seen[id(value)][0]}")
             else:
-                if not isinstance(value, tuple | bytes | frozenset):  # Python shares these at will.
+                if not isinstance(value, tuple | bytes | frozenset):  # Equal ones may share an id.
                     seen[id(value)] = len(seen), value
                 parts = self._parts(value)
                 self.pieces.append(f"{type(value).__qualname__} of {len(parts)}")
@@ -127,7 +127,7 @@ class _Code:
     def _function_parts(self, function: FunctionType) -> list[Any]:
         cells = []
         for cell in function.__closure__ or ():
-            with suppress(ValueError):  # It is empty.
+            with suppress(ValueError):  # The closure's cell is empty.
                 cells.append(cell.cell_contents)
         if not self._note_home(function.__globals__.get("__name__", "")):
             # A library's decorator may wrap a function of the user's.
@@ -138,7 +138,7 @@ class _Code:
         if not self.has_file:  # No source shows what a notebook's function imports as it runs.
             self.modules += [sys.modules[name] for name in names if name in sys.modules]
         used, spaces = [], [function.__globals__]
-        for space in spaces:  # It grows, for names such as helpers.WIDTH.
+        for space in spaces:  # Modules are appended, to resolve names like helpers.WIDTH.
             for name in (name for name in names if name in space):
                 used.append((name, value := space[name]))
                 if _own_file(value) and all(vars(value) is not known for known in spaces):
@@ -187,7 +187,7 @@ def _contents(value: Any) -> list[Any]:
             return [value.numpy(force=True)]
         recipe = value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in recipe]
-    except Exception:  # Such as a lock or an open file, for which the source has to answer.
+    except Exception:  # A lock or an open file cannot be pickled. Only its source counts.
         return []
 
 
@@ -205,7 +205,7 @@ def _standard_library() -> str:
     return sysconfig.get_path("stdlib") + os.sep
 
 
-@cache  # As imports are. An installed package is not edited between two runs of one process.
+@cache  # An installed package does not change between two runs of one process.
 def _installed_digest(package: str) -> str:
     module = sys.modules[package]
     files = [file for home in getattr(module, "__path__", []) for file in Path(home).rglob("*.py")]

@@ -21,7 +21,7 @@ COMPARISON_RECORD = "comparison.json"
 
 
 def is_finished(folder: Path) -> bool:
-    """Return whether the folder holds a whole run, if need be by moving its last files in."""
+    """Return whether the folder holds a whole run. An interrupted final move is completed."""
     if (folder / SCRATCH / PLAN).exists():
         with suppress(StargeoError, OSError), claimed(folder):
             pass
@@ -93,7 +93,7 @@ def check_comparison(folder: Path) -> None:
 
 
 def clear_comparison(folder: Path) -> None:
-    """Remove an earlier table, which could pass for the coming one, and nobody else's files."""
+    """Remove an earlier table's files, which could be mistaken for those of the new one."""
     check_comparison(folder)
     for name in (*COMPARISON_FILES, COMPARISON_RECORD):
         (folder / name).unlink(missing_ok=True)

@@ -42,7 +42,7 @@ def read_state(folder: Path) -> dict[str, Any]:
     """Undo `write_state`. Raise ValueError if the files are not as they were written."""
     skeleton = read_skeleton(folder)
     packed = (folder / ARRAYS).read_bytes()
-    # Compiled code trusts the arrays' indices, and a changed weight would show in no other way.
+    # Compiled code does not check indices, and only the checksum can reveal a changed weight.
     if skeleton.get("crc32") != _checksum(skeleton, packed):
         raise ValueError("its files do not match their checksum")
     arrays = load(packed)
@@ -71,6 +71,6 @@ def read_skeleton(folder: Path) -> dict[str, Any]:
 
 
 def _checksum(skeleton: dict[str, Any], packed: bytes) -> str:
-    """Cover the JSON's values and not its bytes, whose line endings git may change."""
+    """Hash the JSON's values and not its bytes, since git may change line endings."""
     values = json.dumps({key: value for key, value in skeleton.items() if key not in UNCHECKED})
     return f"{zlib.crc32(packed, zlib.crc32(values.encode())):08x}"

@@ -47,31 +47,31 @@ def sweep(
     """
     composer = Composer()
     where = [f"hydra.sweep.dir={quoted(str(folder))}"] if folder else []
-    words = composer.complete([*overrides, *where], sweeping=True)
-    first = composer.compose(first_job(composer, words))
-    return run_sweep(composer, words, first, say or _silent, warns=True)
+    completed = composer.complete([*overrides, *where], sweeping=True)
+    first = composer.compose(first_job(composer, completed))
+    return run_sweep(composer, completed, first, say or _silent, warns=True)
 
 
 def run_sweep(
     composer: Composer,
-    words: list[str],
+    overrides: list[str],
     first: DictConfig,
     say: Callable[[str], object],
     warns: bool = False,
 ) -> "Comparison":
     """Run a sweep whose first job's config is `first`. If any job fails, raise at the end."""
-    typed = [word for word in words if word not in first.hydra.overrides.hydra]
+    typed = [override for override in overrides if override not in first.hydra.overrides.hydra]
     params = getattr(first.hydra.sweeper, "params", None) or {}
     swept = [*(f"{key}={values}" for key, values in params.items()), *typed]
     driver = Driver(composer, first, say)
     search = None if is_basic(first.hydra.sweeper._target_) else Search(driver, swept)
     batch = [] if search else grid(composer, swept)
-    some = samples(composer, swept)
-    for sample in some:
+    sampled = samples(composer, swept)
+    for sample in sampled:
         driver.check(sample)
     jobs = driver.plan(batch) if batch else []
     refuse_idle_everywhere(
-        [(each, driver.check(each, n)[0]) for n, each in enumerate(batch or some)]
+        [(each, driver.check(each, n)[0]) for n, each in enumerate(batch or sampled)]
     )
     with claimed(driver.root):
         clear_comparison(driver.root)
@@ -82,7 +82,11 @@ def run_sweep(
             say(f"\nTo go on, repeat the command with hydra.sweep.dir={driver.root}")
             raise
         driver.context.callbacks.on_multirun_end(first, config_name=composer.name)
-        kept = [word for word in words if not word.startswith(("hydra.sweep.dir", "hydra.run.dir"))]
+        kept = [
+            override
+            for override in overrides
+            if not override.startswith(("hydra.sweep.dir", "hydra.run.dir"))
+        ]
         return driver.conclude(shlex.join(["star-run", "-m", *composer.flags, *kept]), warns)
 
 
@@ -90,9 +94,9 @@ def run_sweep(
 class SweepJob:
     """One run of a sweep."""
 
-    words: list[str]
+    overrides: list[str]
     config: Config
-    name: str  # of its folder, unless it has one already
+    name: str  # the name for its folder, unless an earlier run gave it one
 
 
 class Driver:
@@ -103,22 +107,22 @@ class Driver:
         self.root = results_folder(first, "sweep")
         first.hydra.sweep.dir = str(self.root.absolute())
         self.context = HydraContext(composer.loader, Callbacks(first))
-        self.task = JobRunner(self.root.absolute(), composer.flags, say)
-        self.engine = Launcher(first, self.context, self.task)
+        self.job_runner = JobRunner(self.root.absolute(), composer.flags, say)
+        self.launcher = Launcher(first, self.context, self.job_runner)
         self.folders = JobFolders(self.root)
         self.ended: dict[Path, str | None] = {}  # why each job failed, or None
         self._checked: dict[tuple[tuple[str, ...], int], tuple[Config, str]] = {}
 
-    def check(self, words: Sequence[str], number: int = 0) -> tuple[Config, str]:
+    def check(self, overrides: Sequence[str], number: int = 0) -> tuple[Config, str]:
         """Return a job's config and its hydra.sweep.subdir, or refuse the whole sweep."""
-        key = tuple(words), number
+        key = tuple(overrides), number
         if key not in self._checked:  # Composing is most of the time that planning takes.
-            self._checked[key] = self._compose(words, number)
+            self._checked[key] = self._compose(overrides, number)
         return self._checked[key]
 
-    def _compose(self, words: Sequence[str], number: int) -> tuple[Config, str]:
+    def _compose(self, overrides: Sequence[str], number: int) -> tuple[Config, str]:
         with explaining_faults():
-            composed = self.composer.loader.load_sweep_config(self.first, list(words))
+            composed = self.composer.loader.load_sweep_config(self.first, list(overrides))
             composed.hydra.job.num, composed.hydra.job.id = number, str(number)
             with hydra_resolver(composed):
                 return checked(composed, all_folds=True), composed.hydra.sweep.subdir
@@ -130,14 +134,14 @@ class Driver:
         for number, asked in enumerate(batch):
             config, subdir = self.check(asked, number)
             # Jobs that differ only in keys which have no effect on them become one job.
-            if (words := without_idle(asked, config)) != list(asked):
-                config, subdir = self.check(words, number)
-            varied = [word for word in words if word not in common]
+            if (overrides := without_idle(asked, config)) != list(asked):
+                config, subdir = self.check(overrides, number)
+            varied = [override for override in overrides if override not in common]
             own = name or (subdir != "auto" and plain_name(subdir)) or job_name(varied)
             if config["split"].get("fold") != "all":
-                jobs.append(SweepJob(list(words), config, own))
+                jobs.append(SweepJob(list(overrides), config, own))
                 continue
-            others = [word for word in words if not word.startswith("split.fold=")]
+            others = [override for override in overrides if not override.startswith("split.fold=")]
             for fold in range(1, config["split"]["folds"] + 1):
                 one = config | {"split": config["split"] | {"fold": fold}}
                 folder = f"{own}_fold-{fold}".removeprefix("run_")
@@ -154,18 +158,20 @@ class Driver:
         if missing:
             root = f"hydra.sweep.dir={quoted(str(self.root.absolute()))}"
             places = {folder: f"hydra.sweep.subdir={quoted(folder.name)}" for folder in missing}
-            self.engine.launch({f: [*job.words, root, places[f]] for f, job in missing.items()})
-            self.task.describes = False
+            self.launcher.launch(
+                {f: [*job.overrides, root, places[f]] for f, job in missing.items()}
+            )
+            self.job_runner.describes = False
         for folder in new:
             self.ended[folder] = reason = failure(folder)
             if reason and not (folder / ERROR_LOG).exists():
                 log_failure(folder, reason)
-            if reason:  # From this a table knows which of its rows the job is missing from.
+            if reason:  # The table reads this config to find the row that lacks the job.
                 write_json(new[folder].config, folder / FAILED_JOB)
         return folders
 
     def conclude(self, command: str, warns: bool) -> "Comparison":
-        """Write and say the table of the jobs that finished, then list those that failed."""
+        """Write and print the table of the jobs that finished, then list those that failed."""
         from stargeo.comparison.saved_runs import read_failures
         from stargeo.comparison.writing import write_comparison
 
@@ -187,7 +193,7 @@ class Driver:
         )
 
     def _make_way(self, folder: Path, job: SweepJob) -> bool:
-        """Return whether the job has to run, and if so set aside the run that it follows."""
+        """Return whether the job has to run, and if so set aside its earlier run."""
         for name in (ERROR_LOG, FAILED_JOB):
             (folder / name).unlink(missing_ok=True)
         if not is_finished(folder):

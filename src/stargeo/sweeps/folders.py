@@ -49,10 +49,10 @@ class JobFolders:
 
 
 def job_name(varied: Sequence[str]) -> str:
-    """Name a job by its own words, as in star_h_lstm_seed-1, with nothing that needs quoting."""
+    """Name a job by the overrides that vary, as in star_h_lstm_seed-1. It needs no quoting."""
     parts = []
-    for word in varied:
-        key, _, value = word.lstrip("+~").partition("=")
+    for override in varied:
+        key, _, value = override.lstrip("+~").partition("=")
         value = re.sub("[,=]", "+", plain_name(value.rpartition("/")[2]))[:LONGEST_VALUE]
         is_choice = "." not in key and value[:1].isalpha()
         parts.append(value if is_choice else f"{key.rpartition('.')[2]}-{value}")

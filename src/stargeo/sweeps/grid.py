@@ -1,4 +1,4 @@
-"""From a sweep's words to the words of each job. Nothing here imports torch or pandas."""
+"""From a sweep's overrides to those of each job. Nothing here imports torch or pandas."""
 
 import math
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ MOST_JOBS = 10_000
 MOST_SAMPLES = 6
 
 
-def options(composer: Composer, words: Sequence[str]) -> list[list[str]]:
-    """Return, for each key, the words that a job may have. An interval gives its two ends."""
+def options(composer: Composer, overrides: Sequence[str]) -> list[list[str]]:
+    """Return, for each key, the overrides that a job may have. An interval gives its two ends."""
     with explaining_faults():
-        parsed = OverridesParser.create(composer.loader).parse_overrides(list(words))
+        parsed = OverridesParser.create(composer.loader).parse_overrides(list(overrides))
         by_key = {override.get_key_element(): _alternatives(override) for override in parsed}
     for key, alternatives in by_key.items():
         if not alternatives:
@@ -30,15 +30,17 @@ def options(composer: Composer, words: Sequence[str]) -> list[list[str]]:
     return list(by_key.values())
 
 
-def first_job(composer: Composer, words: Sequence[str]) -> list[str]:
-    """Return the words with each sweep cut down to its first value."""
-    return [alternatives[0] for alternatives in options(composer, words)]
+def first_job(composer: Composer, overrides: Sequence[str]) -> list[str]:
+    """Return the overrides with each sweep cut down to its first value."""
+    return [alternatives[0] for alternatives in options(composer, overrides)]
 
 
-def grid(composer: Composer, words: Sequence[str]) -> list[list[str]]:
+def grid(composer: Composer, overrides: Sequence[str]) -> list[list[str]]:
     """Return every combination."""
-    lists = options(composer, words)
-    if intervals := [word for word in words if "interval(" in word and [word] not in lists]:
+    lists = options(composer, overrides)
+    if intervals := [
+        override for override in overrides if "interval(" in override and [override] not in lists
+    ]:
         raise StargeoError(
             f"{intervals[0]} is a range to search: add runner=optuna, or list values"
         )
@@ -47,9 +49,9 @@ def grid(composer: Composer, words: Sequence[str]) -> list[list[str]]:
     return [list(job) for job in product(*lists)]
 
 
-def samples(composer: Composer, words: Sequence[str]) -> list[list[str]]:
-    """Return a few jobs that show most mistakes at once: every key's last value, first, ..."""
-    lists = options(composer, words)
+def samples(composer: Composer, overrides: Sequence[str]) -> list[list[str]]:
+    """Return a few jobs to check early: one of every key's last value, then the first few."""
+    lists = options(composer, overrides)
     places = [-1, *range(min(max(map(len, lists), default=1), MOST_SAMPLES) - 1)]
     return [[values[place % len(values)] for values in lists] for place in places]
 
@@ -57,17 +59,17 @@ def samples(composer: Composer, words: Sequence[str]) -> list[list[str]]:
 def asks_for_sweep(composed: DictConfig) -> bool:
     """Return whether a config is of more than one run even without -m."""
     settings = composed.hydra
-    engines = (OmegaConf.select(settings, f"{part}._target_") for part in ("launcher", "sweeper"))
+    plugins = (OmegaConf.select(settings, f"{part}._target_") for part in ("launcher", "sweeper"))
     return (
         settings.mode == RunMode.MULTIRUN
-        or not all(map(is_basic, engines))
+        or not all(map(is_basic, plugins))
         or OmegaConf.select(composed, "split.fold", throw_on_resolution_failure=False) == "all"
     )
 
 
 def results_folder(composed: DictConfig, kind: str) -> Path:
     """Return hydra.run.dir or hydra.sweep.dir; but if only the other was typed, that one."""
-    typed = [word.partition("=")[0] for word in composed.hydra.overrides.hydra]
+    typed = [override.partition("=")[0] for override in composed.hydra.overrides.hydra]
     kind = next((k for k in (kind, "run", "sweep") if f"hydra.{k}.dir" in typed), kind)
     with explaining_faults():
         return Path(composed.hydra[kind].dir).expanduser()

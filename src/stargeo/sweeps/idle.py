@@ -12,17 +12,17 @@ from stargeo.core.errors import StargeoError
 if TYPE_CHECKING:
     from stargeo.data.dataset import Dataset
 
-Job = tuple[Sequence[str], Config]  # its words and its config
+JobConfig = tuple[Sequence[str], Config]  # a job's overrides, and the config that they compose
 
 
-def refuse_idle_everywhere(jobs: Sequence[Job]) -> None:
-    """Refuse before any job starts. Data is loaded only for a key that it alone can decide."""
-    changed = {key: config for words, config in jobs for key in changed_keys(config, words)}
+def refuse_idle_everywhere(jobs: Sequence[JobConfig]) -> None:
+    """Refuse before any job starts. Data is loaded only if the config cannot decide a key."""
+    changed = {key: config for overrides, config in jobs for key in changed_keys(config, overrides)}
     for cause_in in (_cause_in_config, _cause_in_data):  # The first needs no slow imports.
         for key, config in changed.items():
             causes = []
-            for words, each in jobs:
-                if any(key in keys_set(word, each) for word in words):
+            for overrides, each in jobs:
+                if any(key in keys_set(override, each) for override in overrides):
                     causes.append(cause_in(each, key))
                     if not causes[-1]:
                         break
@@ -46,6 +46,6 @@ def _cause_in_data(config: Config, key: str) -> str:
 
         return shared_dataset(config)
 
-    with suppress(StargeoError):  # The job itself fails with that, and the others go on.
+    with suppress(StargeoError):  # Data that cannot be loaded fails its own job, not the sweep.
         return idle_keys(config, facts, [key]).get(key, "")
     return ""

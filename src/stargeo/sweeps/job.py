@@ -34,7 +34,9 @@ class JobRunner:
     def __call__(self, composed: DictConfig) -> None:
         context, start = HydraConfig.get(), time.perf_counter()
         folder, said = Path(context.runtime.output_dir), list[str]()
-        words = [word for word in context.overrides.task if not word.startswith("runner=")]
+        overrides = [
+            override for override in context.overrides.task if not override.startswith("runner=")
+        ]
 
         describes = self.describes and context.job.num == 0
 
@@ -44,7 +46,7 @@ class JobRunner:
             said.append(text)
 
         try:
-            self._run(composed, folder, words, note)
+            self._run(composed, folder, overrides, note)
         except (Exception, SystemExit) as error:
             if isinstance(error, SystemExit) and "SUBMITIT_EXECUTOR" in os.environ:
                 raise  # That is how submitit ends a job which it has put back in the queue.
@@ -62,20 +64,20 @@ class JobRunner:
         self.say(f"  {folder.name}: {verdict} ({time.perf_counter() - start:.1f} s)")
 
     def _run(
-        self, composed: DictConfig, folder: Path, words: list[str], say: Callable[[str], object]
+        self, composed: DictConfig, folder: Path, overrides: list[str], say: Callable[[str], object]
     ) -> None:
         locks = self.root / STAGES / "locks"
-        if self.gpus:  # This must come before torch looks for them.
+        if self.gpus:  # The variable must be set before torch looks for GPUs.
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[worker_number(locks)[0] % len(self.gpus)]
         from stargeo.runner import execute
         from stargeo.storage.fingerprints import is_current, run_fingerprint
 
-        config = checked(composed, typed=words)
+        config = checked(composed, typed=overrides)
         # A job can outlive a sweep that was killed. The next sweep's job then waits for it.
         with FileLock(locks / folder.name):
             (folder / ERROR_LOG).unlink(missing_ok=True)
             if not is_current(folder, run_fingerprint(config)):
-                command, stages = [*self.flags, *words], self.root / STAGES
+                command, stages = [*self.flags, *overrides], self.root / STAGES
                 execute(config, folder, command, None, say, stages, in_sweep=True)
 
 

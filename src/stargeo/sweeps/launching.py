@@ -23,44 +23,48 @@ THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-Jobs = dict[Path, list[str]]  # each job's folder and words
+Jobs = dict[Path, list[str]]  # each job's folder and overrides
 
 
 class Launcher:
-    """The configured launcher."""
+    """Runs jobs through the Hydra launcher plugin that the config names."""
 
-    def __init__(self, composed: DictConfig, context: HydraContext, task: JobRunner) -> None:
-        self.task, self.settings = task, composed.hydra.launcher
+    def __init__(self, composed: DictConfig, context: HydraContext, job_runner: JobRunner) -> None:
+        self.job_runner, self.settings = job_runner, composed.hydra.launcher
         self.kind = self.settings._target_.rpartition(".")[2]
         self.wants_gpus = composed.device != "cpu"
         if self.kind == "SlurmLauncher" and not shutil.which("sbatch"):
             raise StargeoError("there is no sbatch on this machine: use runner=joblib here")
         with explaining_faults():
-            self.launcher: Any = Plugins.instance().instantiate_launcher(context, task, composed)
+            self.plugin: Any = Plugins.instance().instantiate_launcher(
+                context, job_runner, composed
+            )
 
     def launch(self, jobs: Jobs) -> None:
         """Return once every job has ended, in whatever way."""
-        words = list(jobs.values())
+        overrides = list(jobs.values())
         if self.kind == "JoblibLauncher":
             self._with_joblib(jobs)
         elif self.kind == "SlurmLauncher":
             threads = self.settings.cpus_per_task or self.settings.cpus_per_gpu or 1
-            self._with_submitit(words, threads)
-        elif self.kind == "LocalLauncher":  # It starts all that it is given at once.
+            self._with_submitit(overrides, threads)
+        elif (
+            self.kind == "LocalLauncher"
+        ):  # It starts every job at once, so it gets them in batches.
             workers, threads = self._share_out(
                 n_cores() // (self.settings.cpus_per_task or 1), jobs
             )
-            for start in range(0, len(words), workers):
-                self._with_submitit(words[start : start + workers], threads)
-                self.task.describes = False
+            for start in range(0, len(overrides), workers):
+                self._with_submitit(overrides[start : start + workers], threads)
+                self.job_runner.describes = False
         else:
-            self.launcher.launch(words, 0)
+            self.plugin.launch(overrides, 0)
 
     def _share_out(self, most: int, jobs: Jobs, one_per_gpu: bool = True) -> tuple[int, int]:
         """Return the number of workers and the threads of each, and offer them the GPUs."""
         gpus = visible_gpus() if self.wants_gpus else []
         workers = max(1, min(most, len(jobs), len(gpus) if gpus and one_per_gpu else most))
-        self.task.gpus = gpus if workers > 1 else []
+        self.job_runner.gpus = gpus if workers > 1 else []
         return workers, max(1, n_cores() // workers)
 
     def _with_joblib(self, jobs: Jobs) -> None:
@@ -70,31 +74,31 @@ class Launcher:
         most = asked if asked > 0 else n_cores() + 1 + asked
         workers, threads = self._share_out(most, jobs, one_per_gpu=asked <= 0)
         # joblib would run a lone worker in this process, where a crash ends the whole sweep.
-        self.launcher.joblib |= {"n_jobs": max(workers, 2), "batch_size": 1}
+        self.plugin.joblib |= {"n_jobs": max(workers, 2), "batch_size": 1}
         waiting = list(jobs)
         with env_override(thread_limits(threads)):
             while waiting:
                 if workers > 1:
                     with suppress(BrokenExecutor):
-                        self.launcher.launch([jobs[folder] for folder in waiting], 0)
+                        self.plugin.launch([jobs[folder] for folder in waiting], 0)
                     waiting = [folder for folder in waiting if not has_ended(folder)]
                 # A worker that dies takes the others with it. Run alone, only its own job fails.
                 for folder in waiting[:workers]:
                     with suppress(BrokenExecutor):
-                        self.launcher.launch([jobs[folder]], list(jobs).index(folder))
+                        self.plugin.launch([jobs[folder]], list(jobs).index(folder))
                 del waiting[:workers]
         # joblib keeps its workers, which in the next sweep would run modules since edited.
         get_reusable_executor(reuse=True).shutdown()
 
     def _with_submitit(self, jobs: list[list[str]], threads: int) -> None:
-        import submitit  # an extra
+        import submitit  # It comes with the optional extra `slurm`.
 
         folder = self.settings.submitit_folder
         logs = Path(folder.partition("%")[0])
         earlier = set(logs.rglob("*_submitted.pkl"))
         try:
             with env_override(thread_limits(threads)):
-                self.launcher.launch(jobs, 0)
+                self.plugin.launch(jobs, 0)
         except (submitit.core.utils.UncompletedJobError, ValueError) as error:
             submitted = set(logs.rglob("*_submitted.pkl")) - earlier
             if not submitted or "sbatch" in str(error):
@@ -107,7 +111,7 @@ class Launcher:
 
 def n_cores() -> int:
     """Return the cores that this process may use, within a container's or a scheduler's limit."""
-    import joblib  # scikit-learn brings it.
+    import joblib  # scikit-learn depends on it.
 
     return joblib.cpu_count()
 

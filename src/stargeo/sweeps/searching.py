@@ -26,11 +26,11 @@ CHANGES_ROWS = re.compile(r"\+*(split(\..*)?|dataset(\.seed|\.target)?)")
 class Search:
     """Takes the place of the sweeper's launcher, so that trials are jobs like any others."""
 
-    def __init__(self, driver: "Driver", words: Sequence[str]) -> None:
+    def __init__(self, driver: "Driver", overrides: Sequence[str]) -> None:
         self.driver, first = driver, driver.first
-        lists = options(driver.composer, words)
+        lists = options(driver.composer, overrides)
         self.fixed = [values[0] for values in lists if len(values) == 1]
-        latest = {_key(word): word for word in words}
+        latest = {_key(override): override for override in overrides}
         searched = {_key(values[0]): latest[_key(values[0])] for values in lists if values[1:]}
         self.ranges = list(searched.values())
         if not searched and not first.hydra.sweeper.get("custom_search_space"):
@@ -44,12 +44,12 @@ class Search:
         if OmegaConf.is_list(direction):
             raise StargeoError("a search has one objective: leave hydra.sweeper.direction alone")
         self.maximises = str(direction).endswith("maximize")
-        # With a seed the same trials come up again, which is how a stopped search goes on.
+        # A seeded sampler draws the same trials again, so that a stopped search can resume.
         if OmegaConf.select(first, "hydra.sweeper.sampler.seed", default=0) is None:
             first.hydra.sweeper.sampler.seed = 0
         with explaining_faults():
             self.sweeper: Any = Plugins.instance().instantiate_sweeper(
-                hydra_context=driver.context, task_function=driver.task, config=first
+                hydra_context=driver.context, task_function=driver.job_runner, config=first
             )
         getattr(self.sweeper, "sweeper", self.sweeper).launcher = self
 
@@ -61,8 +61,8 @@ class Search:
     def launch(self, batch: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
         """Run some trials, and return the score of each."""
         trials = [
-            self.driver.plan([self._whole(words)], f"trial-{number:03}")
-            for number, words in enumerate(batch, initial_job_idx + 1)
+            self.driver.plan([self._whole(overrides)], f"trial-{number:03}")
+            for number, overrides in enumerate(batch, initial_job_idx + 1)
         ]
         folders = iter(self.driver.run([job for trial in trials for job in trial]))
         returns = []
@@ -73,15 +73,15 @@ class Search:
 
     def _whole(self, drawn: Sequence[str]) -> list[str]:
         fixed_keys = set(map(_key, self.fixed))
-        return [*self.fixed, *(word for word in drawn if _key(word) not in fixed_keys)]
+        return [*self.fixed, *(override for override in drawn if _key(override) not in fixed_keys)]
 
     def _score(self, folder: Path) -> float:
-        """Return RMSE or weighted F1, turned to suit the direction. A failure is the worst."""
+        """Return RMSE or weighted F1, signed for the sweeper's direction. Failures rank last."""
         name, score = ("", math.inf) if self.driver.ended[folder] else validation_score(folder)
         if name == "F1":
             return score if self.maximises else 1 - score
         return -score if self.maximises else score
 
 
-def _key(word: str) -> str:
-    return word.partition("=")[0]
+def _key(override: str) -> str:
+    return override.partition("=")[0]

@@ -2,8 +2,8 @@
 
 A step has two phases, each cut into a fixed number of shards: the gradients of parts of the batch,
 then the updates of parts of the weights. Threads claim shards one by one, and gradients are added
-in a fixed order. So the result does not depend on who did what, and nobody waits for a thread that
-the system has not started.
+in a fixed order. So the result does not depend on which thread took which shard, and no thread
+waits for one that the system has not started.
 """
 
 from typing import NamedTuple
@@ -41,28 +41,28 @@ class Call(NamedTuple):
     batch_size: int
     n_shards: int
     rows: int
-    weights: int  # followed, to learn, by Adam's two moments and the running average
+    weights: int  # In training, Adam's two moments and the running average follow them.
     results: int  # each shard's gradient, or each row's outputs
     losses: int  # one for each shard of each step
     counters: int  # shards finished in all; then for each shard, its phases claimed
-    rates: int = 0  # the learning rate of each step, if the task is to learn
+    rates: int = 0  # the learning rate of each step, or 0 if the weights stay fixed
     steps_before: int = 0
 
 
 @inlined
-def _update(task: Call, size: int, step: int, shard: int, weight_decay: float) -> None:
+def _update(call: Call, size: int, step: int, shard: int, weight_decay: float) -> None:
     """Take AdamW's step, and move the running average after it."""
-    weights, gradients = as_rows(task.weights), as_rows(task.results)
+    weights, gradients = as_rows(call.weights), as_rows(call.results)
     means, squares, averages = at(weights, size), at(weights, 2 * size), at(weights, 3 * size)
-    rate, age = as_doubles(task.rates)[step], task.steps_before + step + 1.0
+    rate, age = as_doubles(call.rates)[step], call.steps_before + step + 1.0
     shrink, stride = 1 - rate * weight_decay, rate / (1 - MOMENTUM**age)
     unbias = 1 / (1 - SQUARE_MOMENTUM**age)
     newest = RECENCY / (RECENCY + age - 1)
-    for i in range(size * shard // task.n_shards, size * (shard + 1) // task.n_shards):
+    for i in range(size * shard // call.n_shards, size * (shard + 1) // call.n_shards):
         gradient = gradients[i]
-        for other in range(1, task.n_shards):
+        for other in range(1, call.n_shards):
             gradient += gradients[other * size + i]
-        gradient = gradient * (1 / task.batch_size) + TINY
+        gradient = gradient * (1 / call.batch_size) + TINY
         means[i] = MOMENTUM * means[i] + (1 - MOMENTUM) * gradient
         squares[i] = SQUARE_MOMENTUM * squares[i] + (1 - SQUARE_MOMENTUM) * (
             gradient * gradient + TINY
@@ -73,7 +73,7 @@ def _update(task: Call, size: int, step: int, shard: int, weight_decay: float) -
 
 @pasted
 def _run_shard(
-    task: Call,
+    call: Call,
     layout: Layout,
     layers: np.ndarray,
     source: Source,
@@ -81,11 +81,11 @@ def _run_shard(
     step: int,
     shard: int,
 ) -> float:
-    n_tiles = (task.batch_size + LANES - 1) // LANES
-    start = n_tiles * shard // task.n_shards * LANES
-    stop = min(n_tiles * (shard + 1) // task.n_shards * LANES, task.batch_size)
-    rows, weights = at(as_int64s(task.rows), step * task.batch_size), as_floats(task.weights)
-    learn, results, loss = task.rates != 0, as_floats(task.results), 0.0
+    n_tiles = (call.batch_size + LANES - 1) // LANES
+    start = n_tiles * shard // call.n_shards * LANES
+    stop = min(n_tiles * (shard + 1) // call.n_shards * LANES, call.batch_size)
+    rows, weights = at(as_int64s(call.rows), step * call.batch_size), as_floats(call.weights)
+    learn, results, loss = call.rates != 0, as_floats(call.results), 0.0
     if learn:
         results = at(results, shard * layout.n_weights)
         for i in range(layout.n_weights // LANES):
@@ -109,7 +109,7 @@ def _wait_until(counter: Integers, count: int) -> None:
 
 @compiled(_nrt=False, no_cfunc_wrapper=True)
 def work(
-    task: Call,
+    call: Call,
     layout: Layout,
     layers: np.ndarray,
     source: Source,
@@ -117,14 +117,14 @@ def work(
     memory: int,
     home: int,
 ) -> None:
-    """Work on a task until all of its shards are claimed.
+    """Claim and run the call's shards until none is left.
 
-    `memory` is this thread's alone. It tries shards from `home` on, so that as a rule it gets
-    the same ones, which are still in its cache.
+    `memory` belongs to this thread. The thread tries shards from number `home` on, so it usually
+    gets the same ones at each step, and finds them in its cache.
     """
-    finished, n_shards = as_int64s(task.counters), task.n_shards
+    finished, n_shards = as_int64s(call.counters), call.n_shards
     as_rows(memory)[0] = fill(1.0)
-    for phase in range(2 * task.n_steps if task.rates else 1):
+    for phase in range(2 * call.n_steps if call.rates else 1):
         _wait_until(finished, phase * n_shards)
         for turn in range(n_shards):
             step, shard = phase // 2, (home + turn) % n_shards
@@ -132,8 +132,8 @@ def work(
             if peek(claimed) != phase or not claim(claimed, phase):
                 continue
             if phase % 2:
-                _update(task, layout.n_weights // LANES, step, shard, weight_decay)
+                _update(call, layout.n_weights // LANES, step, shard, weight_decay)
             else:
-                loss = _run_shard(task, layout, layers, source, as_rows(memory), step, shard)
-                as_doubles(task.losses)[step * n_shards + shard] = loss
+                loss = _run_shard(call, layout, layers, source, as_rows(memory), step, shard)
+                as_doubles(call.losses)[step * n_shards + shard] = loss
             increment(finished)

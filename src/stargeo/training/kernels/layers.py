@@ -26,7 +26,7 @@ from stargeo.training.kernels.simd import (
 
 DENSE, LSTM, LSTM_ALL_STEPS, ATTENTION = range(4)
 NO_FLOOR = np.float32(-np.inf)
-SLABS_AT_ONCE = 4  # More would make the sums over lanes rarer, but would not stay in the cache.
+SLABS_AT_ONCE = 4  # More slabs would need fewer sums over lanes, but would overflow the cache.
 
 Layer = Any  # a record of this type:
 LAYER = np.dtype(
@@ -39,7 +39,7 @@ LAYER = np.dtype(
         ("inputs", "i8"),  # where they start in a thread's memory, as for the next two
         ("outputs", "i8"),
         ("notes", "i8"),  # what the forward pass keeps for the backward one
-        ("is_first", "i8"),  # so that nobody wants the deltas of its inputs
+        ("is_first", "i8"),  # The first layer need not compute the deltas of its inputs.
         ("floor", "f4"),  # 0 for a ReLU, else NO_FLOOR
         ("input_floor", "f4"),
     ]
@@ -125,7 +125,7 @@ def lstm_forward(layer: Layer, weights: Floats, memory: Rows, tile: int) -> None
             unit[width] = keep = sigmoid(unit[width])
             unit[2 * width] = news = tanh(unit[2 * width])
             unit[size + 4 * width] = keep * unit[4 * width] + admit * news
-        for j in range(width):  # A loop of its own, as one long chain would leave the CPU waiting.
+        for j in range(width):  # A second loop shortens the chain of dependent instructions.
             unit = at(joined, n_joined + j)
             unit[3 * width] = show = sigmoid(unit[3 * width])
             unit[5 * width] = squashed = tanh(unit[size + 4 * width])

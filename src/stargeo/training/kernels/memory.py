@@ -14,7 +14,7 @@ from numba import extending, types
 from stargeo.training.kernels.simd import call, lanes
 
 Integers = Any  # a pointer to integers
-intrinsic: Any = extending.intrinsic  # Its own hints give the typing function's arguments.
+intrinsic: Any = extending.intrinsic  # numba's hints describe the typing function, not the call.
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread

@@ -1,4 +1,4 @@
-"""A few tiles' way through a whole network and back."""
+"""The forward and backward pass of a few tiles through a whole network."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from stargeo.training.kernels.simd import (
 from stargeo.training.kernels.tiles import gather, scatter
 
 CACHE_LINE = 16  # floats
-MOST_PREFETCHED = 8 * CACHE_LINE  # of a row; the CPU sees the rest coming
+MOST_PREFETCHED = 8 * CACHE_LINE  # floats of a row; the CPU prefetches the rest by itself
 
 
 class Layout(NamedTuple):
@@ -40,7 +40,7 @@ class Layout(NamedTuple):
 @inlined
 def _read_tiles(layout: Layout, source: Source, picks: Integers, n_picks: int, tiles: Rows) -> int:
     features, n_tiles = as_floats(source.features), (n_picks + LANES - 1) // LANES
-    for i in range(n_picks):  # Ask for all rows at once, as shuffled ones would each be waited for.
+    for i in range(n_picks):  # Prefetch all rows first, since each shuffled row is a cache miss.
         row = at(features, picks[i] * source.row_length)
         for column in range(0, min(layout.n_inputs, MOST_PREFETCHED) - 1, CACHE_LINE):
             prefetch(at(row, column))
@@ -69,7 +69,7 @@ def run_pass(
 ) -> float:
     """Return the summed loss of at most `layout.rows_at_once` rows.
 
-    To `learn` is to add its gradient to `results`. Without a loss, they get the outputs.
+    With `learn`, the gradient is added to `results`. Without a loss, the outputs are written there.
     """
     picks, places = as_int64s(at(memory, layout.picks)), as_int32s(at(memory, layout.places))
     if source.loss == GLS:

@@ -27,7 +27,7 @@ FUSABLE = ("contract",)  # a * b + c may be one instruction, but nothing is reor
 _INNER: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 kernel: Any = numba.njit(error_model="numpy", **_INNER)
 inlined: Any = numba.njit(error_model="numpy", forceinline=True, **_INNER)
-# LLVM optimises a function's callees over again, so the upper levels are pasted into one function.
+# LLVM optimises a callee again for each caller. Inlining the upper levels in numba saves that time.
 pasted: Any = numba.njit(inline="always")
 
 
