@@ -160,6 +160,32 @@ def test_compare_finds_runs_writes_its_files_and_replaces_nothing(table, no_maps
         stargeo.compare("runs")
 
 
+FORMAT_1_TARGETS = {
+    "dataset": "stargeo.data.table.load",
+    "split": "stargeo.data.splits.random",
+    "model": "stargeo.models.networks.dnn",
+    "method": "stargeo.methods.ridge.Ridge",
+}
+
+
+def test_a_run_of_format_1_compares_under_the_same_names(table, no_maps):
+    ridge = [*table[:4], "split=random", "method=ridge"]
+    stargeo.run(*ridge, "seed=1", folder="runs/old")
+    stargeo.run(*ridge, "seed=2", folder="runs/new")
+    record = json.loads(Path("runs/old/run.json").read_text())
+    for group, target in FORMAT_1_TARGETS.items():
+        del record["config"][group]["_name_"]
+        record["config"][group]["_target_"] = target
+    Path("runs/old/run.json").write_text(json.dumps(record))
+    pooled = stargeo.compare("runs", output="both").table
+    assert pooled[["method", "seeds"]].to_numpy().tolist() == [["ridge", 2]]
+
+    # A job that failed in a sweep of format 1 still keeps its row from being scored.
+    Path("runs/failed").mkdir()
+    Path("runs/failed/failed.json").write_text(json.dumps(record["config"] | {"seed": 3}))
+    assert "ridge: NO SCORES" in stargeo.compare("runs", output="with_failure").text
+
+
 def test_text_stays_text_in_latex():
     text = latex(pd.DataFrame({"a_b": [r"[x] \input{y} 5% & $"], "n": ["-1 ± 2"]}), "#1", 1)
     assert r"{[}x{]} \textbackslash{}input\{y\} 5\% \& \$ & $-$1 $\pm$ 2 \\" in text

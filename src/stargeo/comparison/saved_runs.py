@@ -16,7 +16,7 @@ from stargeo.core.notes import warnings_in
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
 from stargeo.scoring.blocks import BLOCKS_FILE, Sums
 from stargeo.storage.fingerprints import digest
-from stargeo.storage.records import read_record
+from stargeo.storage.records import read_failed_config, read_record
 from stargeo.storage.run_folder import FAILED_JOB, SUPERSEDED, is_finished
 from stargeo.storage.state_files import SKELETON, read_skeleton
 
@@ -88,7 +88,7 @@ def find_failures(paths: Sequence[str | Path]) -> list[FailedJob]:
 
 def read_failures(folders: Sequence[Path]) -> list[FailedJob]:
     """Read the configs that a sweep left in the folders of its failed jobs."""
-    return [FailedJob(each, _typed_settings(read_json(each / FAILED_JOB))) for each in folders]
+    return [FailedJob(each, _typed_settings(read_failed_config(each))) for each in folders]
 
 
 def read_run(folder: Path) -> SavedRun:

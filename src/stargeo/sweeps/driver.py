@@ -18,6 +18,7 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.files import write_json
 from stargeo.core.notes import warn
 from stargeo.storage.fingerprints import is_current, run_fingerprint
+from stargeo.storage.recipes import with_names
 from stargeo.storage.run_folder import (
     ERROR_LOG,
     FAILED_JOB,
@@ -167,7 +168,7 @@ class Driver:
             if reason and not (folder / ERROR_LOG).exists():
                 log_failure(folder, reason)
             if reason:  # The table reads this config to find the row that lacks the job.
-                write_json(new[folder].config, folder / FAILED_JOB)
+                write_json(with_names(new[folder].config), folder / FAILED_JOB)
         return folders
 
     def conclude(self, command: str, warns: bool) -> "Comparison":
