@@ -71,7 +71,7 @@ def evaluate(trial: Trial, folder: Path) -> Outcome:
     """Write the predictions for the whole data set into `folder`, and keep those to score."""
     model, data = trial.model, trial.data
     val = {
-        stage.label: model.answer(stage.held_out(trial.val), probabilities=False)
+        stage.label: model.answer(stage.unseen or stage.held_out(trial.val), probabilities=False)
         for stage in (model.method.stages() if len(trial.val) else [])
     }
     if isinstance(data, TableData):

@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from safetensors import SafetensorError
@@ -14,6 +13,7 @@ from stargeo.core.samples import Samples
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import own_random_streams
 from stargeo.storage.fingerprints import Opaque, code_digest, digest, sources_digest
+from stargeo.storage.own_code import is_own
 from stargeo.storage.state_files import read_state, write_state
 from stargeo.training import History
 
@@ -73,18 +73,18 @@ def _fit(method: Method, train: Samples, val: Samples) -> None:
 def _snapshot(method: Method, val: Samples) -> State:
     """Return the method's state, and what a run needs of a fit that a saved model leaves out."""
     parts = []
-    for stage in [*method.stages(), method]:
-        part: State = {"curves": {name: asdict(curve) for name, curve in stage.curves.items()}}
-        if len(val) and type(stage).held_out is not Method.held_out:
-            part["held_out"] = vars(stage.held_out(val))
-        parts.append(part)
+    for stage in method.stages():
+        unseen = stage.unseen
+        # A user's `held_out` may rest on more than the state, so its answer is kept as well.
+        if len(val) and is_own(type(stage).held_out.__module__):
+            unseen = stage.held_out(val)
+        curves = {name: asdict(curve) for name, curve in stage.curves.items()}
+        parts.append({"curves": curves, "unseen": unseen and unseen.state()})
     return {"state": method.state(), "parts": parts}
 
 
 def _restore(method: Method, snapshot: State) -> None:
     method.restore(snapshot["state"])
-    stages: list[Any] = [*method.stages(), method]
-    for stage, part in zip(stages, snapshot["parts"], strict=True):
+    for stage, part in zip(method.stages(), snapshot["parts"], strict=True):
         stage.curves = {name: History(**curve) for name, curve in part["curves"].items()}
-        if "held_out" in part:
-            stage.held_out = lambda val, kept=part["held_out"]: Prediction(**kept)
+        stage.unseen = part["unseen"] and Prediction.from_state(part["unseen"])

@@ -28,7 +28,7 @@ from stargeo.data.splits.roles import Role
 from stargeo.data.subsets import only_rows
 from stargeo.inference.fitted import FittedModel, Schema
 from stargeo.inference.screening import REASONS, Screen, Verdict
-from stargeo.methods.checks import require_features, require_learnt
+from stargeo.methods.checks import require_learnt, require_suited
 
 MANY_POLYGONS = 5000  # Among more, a few that hold no data decide nothing.
 
@@ -122,12 +122,6 @@ def _on_the_imagery(data: Dataset) -> Dataset:
 
 def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
     """Read the training and validation rows, and build a model for them that is yet to fit."""
-    kind: Any = targets.locate(config["method"]["_target_"])
-    if data.task not in kind.tasks:
-        raise StargeoError(
-            f"{kind.label} is for {kind.tasks[0]}, and {data.name} is {data.task}: "
-            "choose another method, such as star_gp, or set dataset.task"
-        )
     had_rows = (roles == Role.TRAIN).any()
     raw_train, raw_val = read_features(data, roles, [Role.TRAIN, Role.VAL])
     if had_rows and not len(raw_train):
@@ -156,7 +150,7 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
 
         extras["polygons"] = read_polygons(Path(polygons), data.space, data.coords[train])
     model = FittedModel.untrained(schema, preprocessor, config, config["device"], **extras)
-    require_features(model.method, data.name)
+    require_suited(model.method, data.name)
     screen = Screen.of_run(model, data, config)
     if isinstance(data, TableData):
         screen.check(data.features.iloc[np.delete(np.arange(len(data.frame)), data.rows)])

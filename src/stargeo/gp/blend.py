@@ -129,7 +129,7 @@ class Blend:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
         in_gls, in_kriging = (Trust(**trust) for trust in state["trust"])
-        spread = Spread(**state.get("spread", {}))
+        spread = Spread(**state["spread"])
         return cls(in_gls, in_kriging, Widening(**state["widening"]), spread)
 
 

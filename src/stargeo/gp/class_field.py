@@ -97,7 +97,7 @@ class ClassField:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
-        labelled, warp = Labelled(**state["labelled"]), Warp(**state.get("warp", {}))
+        labelled, warp = Labelled(**state["labelled"]), Warp(**state["warp"])
         return cls(state["extent"], state["axes"], labelled, state["weights"], warp)
 
     def _tallies(self, rows: FieldRows) -> np.ndarray:

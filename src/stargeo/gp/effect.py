@@ -233,7 +233,7 @@ class SpatialEffect:
         self.frame, self.trend = Frame(**state["frame"]), Trend(**state["trend"])
         self.predictor = Predictor.from_state(state["predictor"])
         self.covariance, self.held_out = self.predictor.covariance, Estimate(**state["held_out"])
-        self.unseen_residuals = state.get("unseen_residuals", np.zeros(0))
+        self.unseen_residuals = state["unseen_residuals"]
 
     @property
     def _count(self) -> int | None:

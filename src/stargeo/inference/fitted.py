@@ -16,6 +16,8 @@ from stargeo.core.samples import Samples, Task
 from stargeo.core.space import Space
 from stargeo.data.layout import TableLayout
 from stargeo.data.preprocessing import Preprocessor, Raw
+from stargeo.learners import Learner
+from stargeo.likelihoods import Likelihood
 from stargeo.methods.interface import Method, Prediction, Scaling, Setup
 from stargeo.training import TrainingSettings
 
@@ -110,7 +112,7 @@ class FittedModel:
                 schema.target_offset,
                 schema.target_scale,
             ),
-            model=partial(_build_network, recipe["model"]),
+            model=partial(_build_model, recipe["model"]),
             training=TrainingSettings(
                 **recipe["training"], device=choose_device(device, recipe["model"])
             ),
@@ -184,29 +186,29 @@ class FittedModel:
 
 def choose_device(device: str, model: dict[str, Any] | None = None) -> str:
     """Resolve `auto` for the configured model, and refuse a GPU that is not there."""
-    # Our own narrow networks have fused kernels, which run on the CPU.
-    is_fused = (
-        model
-        and model["_target_"].startswith("stargeo.models.")
-        and model["width"] <= WIDEST_FOR_CPU
-    )
-    if device == "cpu" or (device == "auto" and is_fused):
+    # Our own narrow networks have fused kernels on the CPU, and our other learners run there too.
+    is_ours = model and model["_target_"].startswith("stargeo.")
+    is_narrow = model and model.get("width", 0) <= WIDEST_FOR_CPU
+    if device == "cpu" or (device == "auto" and is_ours and is_narrow):
         return "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         raise StargeoError("device=cuda, but torch sees no GPU here: use device=cpu")
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def _build_network(
-    model: dict[str, Any], n_features: int, n_steps: int, n_outputs: int
-) -> nn.Module:
-    shape = {"n_features": n_features, "n_steps": n_steps, "n_outputs": n_outputs}
-    if model["_target_"].startswith("stargeo."):
-        return targets.call(model, **shape)
-    # The keys of our own models stay in the config when only the target is swapped.
+def _build_model(
+    model: dict[str, Any], likelihood: Likelihood, seed: int, **shape: int
+) -> Learner | nn.Module:
+    """Call the `model` section. `shape` is n_features, n_steps and n_outputs."""
+    name, kind = model["_target_"], targets.locate(model["_target_"])
+    # The keys of our own networks stay in the config when only the target is swapped.
     ours = {key: model[key] for key in ("depth", "width", "snapshot") if key in model}
-    network = targets.call({k: v for k, v in model.items() if k not in ours}, **shape, **ours)
-    _check_outputs(network, model["_target_"], n_features, n_steps, n_outputs)
+    section = {key: value for key, value in model.items() if key not in ours}
+    if isinstance(kind, type) and issubclass(kind, Learner):
+        return targets.call(section, **shape, **ours, likelihood=likelihood, seed=seed)
+    network = targets.call(section, **shape, **ours)
+    if not name.startswith("stargeo."):
+        _check_outputs(network, name, **shape)
     return network
 
 

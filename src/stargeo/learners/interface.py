@@ -75,3 +75,8 @@ class Learner(ABC):
     ) -> TrainingSettings:
         """Return the settings with which NN-GLS fits a new learner under the GLS loss."""
         return settings
+
+
+def teach(lessons: Sequence[Lesson], settings: TrainingSettings, label: str) -> list[History]:
+    """Fit learners of one kind. `label` names the progress bar."""
+    return type(lessons[0].learner).fit(lessons, settings, label) if lessons else []

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr, softmax
+from torch import Tensor
+from torch.nn import functional
 
 from stargeo.likelihoods.interface import Likelihood
 from stargeo.training import CrossEntropy
@@ -30,6 +32,9 @@ class Categorical(Likelihood):
 
     def row_losses(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         return cross_entropies(outputs, target)
+
+    def torch_loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return functional.cross_entropy(outputs, target)
 
     def dispersion(self, mean_loss: float) -> float:
         return 1.0

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
+from torch import Tensor
+from torch.nn import functional
 
 from stargeo.likelihoods.interface import Likelihood
 from stargeo.training import SquaredError
@@ -32,6 +34,9 @@ class Gaussian(Likelihood):
 
     def row_losses(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         return (outputs[:, 0] - target) ** 2
+
+    def torch_loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return functional.mse_loss(outputs.view(-1), target)
 
     def dispersion(self, mean_loss: float) -> float:
         return 2 * mean_loss + 1e-12

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from torch import Tensor
 
 from stargeo.training import CrossEntropy, SquaredError
 
@@ -27,6 +28,10 @@ class Likelihood(ABC):
     @abstractmethod
     def row_losses(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Return each row's value of that loss."""
+
+    @abstractmethod
+    def torch_loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """Return the mean of that loss, for autograd."""
 
     @abstractmethod
     def dispersion(self, mean_loss: float) -> float:

@@ -1,19 +1,14 @@
-"""One network for the whole area."""
+"""One learner for the whole area."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from torch import nn
 
 from stargeo.core.samples import Samples
+from stargeo.learners import Learner, Lesson, teach
 from stargeo.methods.evidence import count_groups, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
-from stargeo.models.building import load_weights, weights_of
-from stargeo.training import History, Job, train_networks
-
-# A fixed schedule for few polygons: the rows seen for each, and weight decay times their number.
-ROWS_PER_POLYGON, DECAY = 5000, 20.0
+from stargeo.training import History
 
 
 @dataclass
@@ -24,38 +19,37 @@ class Base(Method):
     needs_features = True
 
     def __post_init__(self) -> None:
-        self.network = self.setup.new_network()  # It never learns from validation rows.
-        self.refitted: nn.Module | None = None  # With few polygons, they all train this one.
+        self.learner = self.setup.new_learner()  # It never learns from validation rows.
+        self.refitted: Learner | None = None  # With few polygons, they all train this one.
         self.epochs_run = 0.0
 
     @property
-    def final(self) -> nn.Module:
-        """The network that predicts."""
-        return self.network if self.refitted is None else self.refitted
+    def final(self) -> Learner:
+        """The learner that predicts."""
+        return self.refitted or self.learner
 
     def fit(self, train: Samples, val: Samples) -> None:
-        setup = self.setup
         self._train(train, val, fine_tunes=False)
-        if has_few_polygons(setup, train, val):
-            steady, curve = self._trained_steadily(train)
-            outputs = (setup.forward(network, val.features) for network in (self.network, steady))
-            if not stops_clearly_better(setup, val, *outputs):
-                self.network, self.curves[self.label] = steady, replace(curve, val_loss=[])
-                self.refitted, _ = self._trained_steadily(train.join(val))
+        if has_few_polygons(self.setup, train, val):
+            steady, curve = self._fit_without_stopping(train)
+            outputs = (learner.predict(val.features) for learner in (self.learner, steady))
+            if not stops_clearly_better(self.setup, val, *outputs):
+                self.learner, self.curves[self.label] = steady, replace(curve, val_loss=[])
+                self.refitted, _ = self._fit_without_stopping(train.join(val))
                 self.epochs_run = max(curve.epoch, default=0)
 
     def adapt(self, train: Samples, val: Samples) -> None:
-        self.network, self.refitted = self.final, None
+        self.learner, self.refitted = self.final, None
         if len(train):
             self._train(train, val, fine_tunes=True)
 
     def outputs(self, samples: Samples) -> np.ndarray:
-        """Return the final network's outputs."""
-        return self.setup.forward(self.final, samples.features)
+        """Return the final learner's outputs."""
+        return self.final.predict(samples.features)
 
     def unseen_outputs(self, val: Samples) -> np.ndarray:
-        """Return the outputs of the network that did not learn from these rows."""
-        return self.setup.forward(self.network, val.features)
+        """Return the outputs of the learner that did not learn from these rows."""
+        return self.learner.predict(val.features)
 
     def predict(self, samples: Samples) -> Prediction:
         return Prediction(self.outputs(samples))
@@ -64,33 +58,28 @@ class Base(Method):
         return Prediction(self.unseen_outputs(val))
 
     def state(self) -> State:
-        state = {"network": weights_of(self.network), "epochs_run": self.epochs_run}
-        return state | {"refitted": None if self.refitted is None else weights_of(self.refitted)}
+        refitted = self.refitted and self.refitted.state()
+        return {
+            "learner": self.learner.state(),
+            "refitted": refitted,
+            "epochs_run": self.epochs_run,
+        }
 
     def restore(self, state: State) -> None:
-        load_weights(self.network, state["network"])
-        self.epochs_run, self.refitted = state["epochs_run"], None
-        if state.get("refitted"):
-            self.refitted = self.setup.new_network()
-            load_weights(self.refitted, state["refitted"])
+        self.learner.restore(state["learner"])
+        self.refitted = state["refitted"] and self.setup.saved_learner(state["refitted"])
+        self.epochs_run = state["epochs_run"]
 
     def _train(self, train: Samples, val: Samples, fine_tunes: bool) -> None:
         setup = self.setup
-        job = Job(self.network, setup.examples(train), setup.examples(val), setup.seed, fine_tunes)
-        [self.curves[self.label]] = train_networks([job], setup.training, self.label)
+        examples = setup.examples(train), setup.examples(val)
+        lesson = Lesson(self.learner, *examples, setup.seed, fine_tunes)
+        [self.curves[self.label]] = teach([lesson], setup.training, self.label)
         self.epochs_run = max(self.curves[self.label].epoch, default=0)
 
-    def _trained_steadily(self, rows: Samples) -> tuple[nn.Module, History]:
-        """Train a new network without early stopping, held back by weight decay instead."""
-        setup, usual, n_polygons = self.setup, self.setup.training, count_groups(rows)
-        settings = replace(
-            usual,
-            epochs=usual.epochs or math.ceil(ROWS_PER_POLYGON * n_polygons / len(rows)),
-            weight_decay=min(DECAY / n_polygons, 0.5)
-            if usual.weight_decay is None
-            else usual.weight_decay,
-            patience=0,
-        )
-        job = Job(setup.new_network(), setup.examples(rows), None, setup.seed)
-        [curve] = train_networks([job], settings, self.label)
-        return job.network, curve
+    def _fit_without_stopping(self, rows: Samples) -> tuple[Learner, History]:
+        setup, learner = self.setup, self.setup.new_learner()
+        settings = learner.without_stopping(setup.training, len(rows), count_groups(rows))
+        lesson = Lesson(learner, setup.examples(rows), None, setup.seed)
+        [curve] = teach([lesson], settings, self.label)
+        return learner, curve

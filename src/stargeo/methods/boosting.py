@@ -51,7 +51,7 @@ class Boosting(Method):
             self.reach = Reach.validated(setup, train, val, gained)
             if not self.reach.distance:
                 del self.forests[True]
-        self._held_out = self.predict(val)
+        self.unseen = self.predict(val)
         if self.refit:
             rows, parameters = train.join(val), self._parameters(len(train))
             self.reach = self.reach.around(setup.space, rows.coords)
@@ -63,9 +63,6 @@ class Boosting(Method):
         plain, placed = (partial(self._outputs, placed=placed) for placed in (False, True))
         return Prediction(self.reach.blend(self.setup.space, samples, plain, placed))
 
-    def held_out(self, val: Samples) -> Prediction:
-        return self._held_out
-
     def summary(self) -> State:
         return {"reach": self.reach.distance}
 
@@ -74,7 +71,7 @@ class Boosting(Method):
         return {"extent": self.extent, "reach": self.reach.state()} | forests
 
     def restore(self, state: State) -> None:
-        self.extent, self.reach = state["extent"], Reach.from_state(state.get("reach"))
+        self.extent, self.reach = state["extent"], Reach(**state["reach"])
         self.forests = {
             placed: Forest(**state[key]) for placed, key in _STATE_KEYS.items() if key in state
         }
@@ -86,7 +83,7 @@ class Boosting(Method):
             train.take(slice(None, None, len(train) // 10_000 + 1)),
             val.take(slice(None, None, len(val) // 50_000 + 1)),
         ]
-        # A cross-entropy goes on falling a little long after the classes have stopped changing.
+        # The cross-entropy keeps falling slightly long after the predicted classes have settled.
         least_gain = 1e-3 if self.setup.task == "classification" else 0.0
         record: dict[str, Any] = {}
         booster = lightgbm.train(

@@ -181,7 +181,7 @@ class CovidGan(Method):
         load_weights(self.generator, state["generator"])
         self.draws = torch.tensor(state["draws"], device=self.device)
         self.background = torch.tensor(state["background"], device=self.device)
-        self.grid, self.warp = SiteGrid(**state["grid"]), Warp(state.get("knots"))
+        self.grid, self.warp = SiteGrid(**state["grid"]), Warp(state["knots"])
         self.centre, self.spread, self.limits = state["centre"], state["spread"], state["limits"]
 
     def summary(self) -> State:

@@ -9,12 +9,11 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
 from stargeo.core.ties import snapped
 from stargeo.gp.neighbours import KdTree
+from stargeo.learners import Lesson, teach
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
-from stargeo.models.building import load_weights, weights_of
-from stargeo.training import Job, train_networks
 
 COARSEST = 16  # knots; each further resolution has four times as many
 SUPPORT = 2.5  # a basis function's radius, in knot spacings
@@ -53,8 +52,8 @@ class DeepKriging(Method):
             )
         self._prepare()
         widened = (setup.examples(self._with_bases(samples)) for samples in (train, val))
-        job = Job(self.network, next(widened), next(widened), setup.seed)
-        [self.curves[self.label]] = train_networks([job], setup.training, self.label)
+        lesson = Lesson(self.learner, next(widened), next(widened), setup.seed)
+        [self.curves[self.label]] = teach([lesson], setup.training, self.label)
         if self.base:
             setup.fit_stage(self.base, train, val)
             gained = gains(setup, val, self.base.unseen_outputs(val), self._outputs(val))
@@ -73,20 +72,20 @@ class DeepKriging(Method):
 
     def state(self) -> State:
         plain = {"base": self.base and self.base.state(), "reach": self.reach.state()}
-        return {"network": weights_of(self.network), "knots": self.knots} | plain
+        return {"learner": self.learner.state(), "knots": self.knots} | plain
 
     def restore(self, state: State) -> None:
-        self.knots, self.reach = state["knots"], Reach.from_state(state.get("reach"))
+        self.knots, self.reach = state["knots"], Reach(**state["reach"])
         self._prepare()
-        load_weights(self.network, state["network"])
-        if self.base and "base" in state:
+        self.learner.restore(state["learner"])
+        if self.base and state["base"]:
             self.base.restore(state["base"])
 
     def _outputs(self, samples: Samples) -> np.ndarray:
         step = CELLS_AT_ONCE // (self.setup.n_steps * (1 + sum(map(len, self.knots)))) + 1
         parts = (samples.take(slice(at, at + step)) for at in range(0, len(samples) or 1, step))
         features = (self._with_bases(part).features for part in parts)
-        return np.concatenate([self.setup.forward(self.network, each) for each in features])
+        return np.concatenate([self.learner.predict(each) for each in features])
 
     def _spread_out(self, points: np.ndarray) -> np.ndarray:
         """Return the distinct points in a max-min order that depends on neither units nor place."""
@@ -97,7 +96,7 @@ class DeepKriging(Method):
         return points[first[np.argsort(KdTree(sites).ranks)]]
 
     def _prepare(self) -> None:
-        self.network = self.setup.new_network(extra_features=sum(map(len, self.knots)))
+        self.learner = self.setup.new_learner(extra_features=sum(map(len, self.knots)))
         self._trees = [KDTree(knots) for knots in self.knots]
         self._radii = [SUPPORT * np.median(t.query(t.data, k=2)[0][:, 1]) for t in self._trees]
 

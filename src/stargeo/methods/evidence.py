@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from stargeo.core.samples import Samples
 from stargeo.methods.interface import Setup
@@ -52,15 +51,8 @@ def gains(setup: Setup, val: Samples, before: np.ndarray, after: np.ndarray) -> 
 
     For classes it is the error of the probabilities, which no confident mistake can blow up.
     """
-
-    def errors(outputs: np.ndarray) -> np.ndarray:
-        if setup.task == "regression":
-            return (outputs[:, 0] - val.target) ** 2
-        shares = softmax(outputs, axis=1)
-        shares[np.arange(len(val)), val.target] -= 1
-        return (shares**2).sum(axis=1)
-
-    return errors(before).astype(np.float64) - errors(after)
+    errors = (setup.likelihood.squared_errors(outputs, val.target) for outputs in (before, after))
+    return next(errors).astype(np.float64) - next(errors)
 
 
 def is_clear(setup: Setup, val: Samples, row_gains: np.ndarray, alpha: float) -> bool:

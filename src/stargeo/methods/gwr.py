@@ -32,7 +32,6 @@ class Gwr(Method):
 
     label = "GWR"
     tasks = ("regression",)
-    reports = ("stargeo.reporting.local_coefficients.write",)
 
     bandwidth: int | str
     widest: int
@@ -61,6 +60,7 @@ class Gwr(Method):
             self.pull = self._choose_shrinkage(val)
             scores = self._score(scored, np.array([self.neighbours])) if self.pull else scores
         self.reach = self._reach(train, val)
+        self.unseen = Prediction(self._without(val, [self.pull])[0])
         aicc, error, trace = scores[self.neighbours]
         aicc += 2 * len(self.rows) * np.log(self.setup.scaling.target_scale)
         variance = float(scored.target.var(dtype=float))
@@ -87,9 +87,6 @@ class Gwr(Method):
         fits = self.local.at(points, no_features, np.array([self.neighbours]), self.pull)
         return in_user_units(fits.coefficients, self.setup)
 
-    def held_out(self, val: Samples) -> Prediction:
-        return Prediction(self._without(val, [self.pull])[0])
-
     def state(self) -> State:
         rows = {name: getattr(self.rows, name) for name in ("features", "coords", "target")}
         chosen = {"bandwidth": self.neighbours, "shrinkage": self.pull}
@@ -98,7 +95,7 @@ class Gwr(Method):
     def restore(self, state: State) -> None:
         self.rows = Samples(**state["rows"])
         self.neighbours, self.pull = state["bandwidth"], state["shrinkage"]
-        self.diagnostics, self.reach = state["diagnostics"], Reach.from_state(state.get("reach"))
+        self.diagnostics, self.reach = state["diagnostics"], Reach(**state["reach"])
         self.local = self._local_fits(self.rows)
 
     def summary(self) -> State:

@@ -11,16 +11,15 @@ from torch import nn
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples, Task
 from stargeo.core.space import Space
+from stargeo.learners import Learner
+from stargeo.learners.network import Network
 from stargeo.likelihoods import Likelihood, likelihood_for
 from stargeo.methods.prediction import Prediction
 from stargeo.models.building import seeded
 from stargeo.training import (
-    CrossEntropy,
     Examples,
     History,
-    SquaredError,
     TrainingSettings,
-    forward,
 )
 
 # Nested dicts and lists of JSON values and numpy arrays: all that a saved method may hold.
@@ -52,7 +51,7 @@ class Setup:
     n_outputs: int  # the number of classes, or 1
     space: Space
     scaling: Scaling
-    model: Callable[[int, int, int], nn.Module]  # (n_features, n_steps, n_outputs) -> a network
+    model: Callable[..., Learner | nn.Module]  # builds the configured one: see `new_learner`
     training: TrainingSettings
     seed: int
     polygons: list[bytes] | None = None  # as WKB: the user's own cells for STAR's regions
@@ -64,24 +63,28 @@ class Setup:
         """The family of the target."""
         return likelihood_for(self.task, self.n_outputs)
 
-    def new_network(self, extra_features: int = 0) -> nn.Module:
-        """Return the configured model, with initial weights that depend on the seed alone."""
-        with seeded(self.seed):
-            return self.model(self.n_features + extra_features, self.n_steps, self.n_outputs)
+    def new_learner(self, number: int = 0, extra_features: int = 0) -> Learner:
+        """Return the configured model, unfitted. How it starts depends on seed + number alone."""
+        with seeded(self.seed + number):
+            made = self.model(
+                n_features=self.n_features + extra_features,
+                n_steps=self.n_steps,
+                n_outputs=self.n_outputs,
+                likelihood=self.likelihood,
+                seed=self.seed + number,
+            )
+        return made if isinstance(made, Learner) else Network(made, self.training)
 
-    def forward(
-        self, network: nn.Module, features: np.ndarray, rows: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Return a network's outputs, on the run's engine and device."""
-        return forward(network, features, self.training, rows)
-
-    def loss(self, target: np.ndarray) -> CrossEntropy | SquaredError:
-        """Return the task's plain loss."""
-        return CrossEntropy(target) if self.task == "classification" else SquaredError(target)
+    def saved_learner(self, state: State, extra_features: int = 0) -> Learner:
+        """Return the learner that gave `state`."""
+        learner = self.new_learner(extra_features=extra_features)
+        learner.restore(state)
+        return learner
 
     def examples(self, samples: Samples) -> Examples:
-        """Return all of the samples under the task's plain loss."""
-        return Examples(samples.features, self.loss(samples.target), np.arange(len(samples)))
+        """Return all of the samples under the likelihood's loss."""
+        loss = self.likelihood.loss(samples.target)
+        return Examples(samples.features, loss, np.arange(len(samples)))
 
 
 @dataclass
@@ -91,11 +94,13 @@ class Method(ABC):
     label: ClassVar[str]  # its column in tables
     tasks: ClassVar[tuple[Task, ...]] = ("regression", "classification")
     needs_features: ClassVar[bool] = False  # True if location alone gives it nothing to learn
-    # Functions of (outcome, folder) that write the method's own files, named so as not to import.
+    # For your own method: the import paths of functions of (outcome, folder) that write its files.
     reports: ClassVar[tuple[str, ...]] = ()
 
     setup: Setup
     curves: dict[str, History] = field(default_factory=dict, init=False)
+    # What `fit` said of its validation rows, if it then went on to learn from them.
+    unseen: Prediction | None = field(default=None, init=False)
 
     @abstractmethod
     def fit(self, train: Samples, val: Samples) -> None:
@@ -124,9 +129,9 @@ class Method(ABC):
     def held_out(self, val: Samples) -> Prediction:
         """Predict the validation rows of `fit` without their own targets.
 
-        A method that goes on to use those targets, as kriging does, must override this.
+        A method that goes on to use those targets sets `unseen` or overrides this.
         """
-        return self.predict(val)
+        return self.unseen or self.predict(val)
 
     def adapt(self, train: Samples, val: Samples) -> None:
         """Move a fitted method to another region, given a few of its labels, or none."""

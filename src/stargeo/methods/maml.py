@@ -3,15 +3,16 @@
 import copy
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 from tqdm import tqdm
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
+from stargeo.learners.network import Network
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
@@ -52,6 +53,8 @@ class Maml(Method):
     def __post_init__(self) -> None:
         self.base = Base(self.setup)
         self.shared = Base(self.setup)  # the meta-learned weights, or after `adapt` the tuned ones
+        if not isinstance(self.base.learner, Network):
+            raise StargeoError("MAML takes gradient steps, so it needs a network: use model=dnn")
         self.zones = Zones(self.setup)
         self.rate = self.inner_rate or INNER_RATES[0]
 
@@ -65,15 +68,15 @@ class Maml(Method):
             if len(rows) >= min(FEWEST_ROWS, len(train))
         }
         random = np.random.default_rng(self.setup.seed)
-        learner = self._learner()
+        meta = self._meta_learner()
         checks = self._checks(train, val, tasks, random)
         if self.inner_rate is None:
-            self.rate = min(INNER_RATES, key=lambda r: _score(replace(learner, rate=r), checks))
-            learner = replace(learner, rate=self.rate)
-        self._meta_train(learner, train, list(tasks.values()), checks, random)
-        self.shared.network.load_state_dict(learner.network.state_dict())
-        self.zones.networks = {
-            zone: self._stepped(learner, train, rows) for zone, rows in tasks.items()
+            self.rate = min(INNER_RATES, key=lambda r: _score(replace(meta, rate=r), checks))
+            meta = replace(meta, rate=self.rate)
+        self._meta_train(meta, train, list(tasks.values()), checks, random)
+        self._module.load_state_dict(meta.network.state_dict())
+        self.zones.learners = {
+            zone: self._stepped(meta, train, rows) for zone, rows in tasks.items()
         }
         gained = gains(self.setup, val, self.base.unseen_outputs(val), self._adapted(val))
         self.reach = Reach.validated(self.setup, train, val, gained)
@@ -83,7 +86,9 @@ class Maml(Method):
         self.base.adapt(train, val)
         self.zones, self.reach = Zones(self.setup), Reach(None)
         if len(train):
-            self.shared.network = self._stepped(self._learner(), train, np.arange(len(train)), val)
+            self.shared.learner = self._stepped(
+                self._meta_learner(), train, np.arange(len(train)), val
+            )
             self.shared.adapt(train, val)
             self.curves[self.label] = self.shared.curves[self.shared.label]
 
@@ -108,15 +113,19 @@ class Maml(Method):
     def restore(self, state: State) -> None:
         for name in ("base", "shared", "zones"):
             getattr(self, name).restore(state[name])
-        self.rate, self.reach = state["rate"], Reach.from_state(state.get("reach"))
+        self.rate, self.reach = state["rate"], Reach(**state["reach"])
+
+    @property
+    def _module(self) -> nn.Module:
+        """The shared weights."""
+        return cast(Network, self.shared.learner).module
 
     def _adapted(self, samples: Samples) -> np.ndarray:
-        return self.zones.outputs(samples, self.shared.network)
+        return self.zones.outputs(samples, self.shared.learner)
 
-    def _learner(self) -> MetaLearner:
-        network = copy.deepcopy(self.shared.network).to(self.setup.training.device).eval()
-        criterion = functional.cross_entropy if self.setup.task == "classification" else _squared
-        return MetaLearner(network, criterion, self.inner_steps, self.rate)
+    def _meta_learner(self) -> MetaLearner:
+        network = copy.deepcopy(self._module).to(self.setup.training.device).eval()
+        return MetaLearner(network, self.setup.likelihood.torch_loss, self.inner_steps, self.rate)
 
     def _batch(self, samples: Samples, rows: np.ndarray) -> Batch:
         device = self.setup.training.device
@@ -143,17 +152,17 @@ class Maml(Method):
 
     def _meta_train(
         self,
-        learner: MetaLearner,
+        meta: MetaLearner,
         train: Samples,
         tasks: list[np.ndarray],
         checks: list[tuple[Batch, Batch]],
         random: np.random.Generator,
     ) -> None:
         """Run the outer loop, and end with the weights that adapted best on validation rows."""
-        network, n_steps = learner.network, self._budget(len(train))
-        optimiser = torch.optim.Adam(learner.weights().values(), self.meta_rate, foreach=True)
+        network, n_steps = meta.network, self._budget(len(train))
+        optimiser = torch.optim.Adam(meta.weights().values(), self.meta_rate, foreach=True)
         sizes = np.array([len(rows) for rows in tasks])
-        best_score, best_weights = _score(learner, checks), copy.deepcopy(network.state_dict())
+        best_score, best_weights = _score(meta, checks), copy.deepcopy(network.state_dict())
         curve = self.curves[self.label] = History()
         losses, n_drops = [], 0
         for step in tqdm(range(1, n_steps + 1), self.label, leave=False, disable=None):
@@ -163,14 +172,14 @@ class Maml(Method):
             for task in random.choice(len(tasks), self.meta_batch, p=sizes / sizes.sum()):
                 halves = np.array_split(_draw(tasks[task], 2 * self.shots, random), 2)
                 support, query = (self._batch(train, rows) for rows in halves)
-                loss = learner.meta_loss(support, query, self.second_order)
+                loss = meta.meta_loss(support, query, self.second_order)
                 (loss / self.meta_batch).backward()
                 losses.append(loss.detach())
             if not nn.utils.clip_grad_norm_(network.parameters(), LONGEST_GRADIENT).isfinite():
                 optimiser.zero_grad()  # With no gradients the step changes nothing.
             optimiser.step()
             if step % CHECK_EVERY == 0 or step == n_steps:
-                score, train_loss = _score(learner, checks), torch.stack(losses).mean().item()
+                score, train_loss = _score(meta, checks), torch.stack(losses).mean().item()
                 losses.clear()
                 if math.isfinite(score + train_loss):
                     curve.epoch.append(step * self.meta_batch * 2 * self.shots / len(train))
@@ -192,32 +201,28 @@ class Maml(Method):
         return min(math.ceil(epochs * n_rows / (2 * self.shots * self.meta_batch)), MOST_META_STEPS)
 
     def _stepped(
-        self, learner: MetaLearner, samples: Samples, rows: np.ndarray, val: Samples | None = None
-    ) -> nn.Module:
+        self, meta: MetaLearner, samples: Samples, rows: np.ndarray, val: Samples | None = None
+    ) -> Network:
         """Return the network after the inner steps, unless they do harm on `val`, else `rows`."""
         random = np.random.default_rng(self.setup.seed)
         support = self._batch(samples, _draw(rows, MOST_SUPPORT, random))
-        weights = learner.adapted(support)
-        network = copy.deepcopy(self.shared.network)
+        weights = meta.adapted(support)
+        network = copy.deepcopy(self._module)
         check = (
             self._batch(val, _draw(np.arange(len(val)), MOST_SUPPORT, random)) if val else support
         )
         with torch.no_grad():
-            if learner.loss(weights, check) < learner.loss(learner.weights(), check):
+            if meta.loss(weights, check) < meta.loss(meta.weights(), check):
                 network.load_state_dict(weights, strict=False)
-        return network
-
-
-def _squared(outputs: Tensor, target: Tensor) -> Tensor:
-    return functional.mse_loss(outputs.view(-1), target)
+        return Network(network, self.setup.training)
 
 
 def _draw(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     return random.choice(rows, min(count, len(rows)), replace=False)
 
 
-def _score(learner: MetaLearner, episodes: list[tuple[Batch, Batch]]) -> float:
+def _score(meta: MetaLearner, episodes: list[tuple[Batch, Batch]]) -> float:
     """Return the mean loss of the query rows after adaptation, or infinity if it diverged."""
-    losses = [learner.meta_loss(support, query).item() for support, query in episodes]
+    losses = [meta.meta_loss(support, query).item() for support, query in episodes]
     mean = float(np.average(losses, weights=[len(query[1]) for _, query in episodes]))
     return mean if math.isfinite(mean) else math.inf

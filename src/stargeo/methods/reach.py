@@ -95,11 +95,6 @@ class Reach:
         """Return JSON values and arrays."""
         return asdict(self)
 
-    @classmethod
-    def from_state(cls, state: State | None) -> Self:
-        """Undo `state`. A run that was saved without a reach has no limit."""
-        return cls(**state or {"distance": None})
-
     @cached_property
     def _tree(self) -> KdTree:
         assert self.cells is not None

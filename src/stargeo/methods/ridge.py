@@ -34,14 +34,12 @@ class Ridge(Method):
         trials = ridge_path(on_train, alphas)
         residual_weights = np.column_stack([-trials, np.ones(len(trials))])
         best = np.argmin(((residual_weights @ on_val) * residual_weights).sum(axis=1))
-        self._on_train, self.penalty = trials[best], float(alphas[best])
+        self.penalty = float(alphas[best])
+        self.unseen = Prediction(design(val) @ trials[best][:, None])
         [self.coefficients] = ridge_path(on_train + on_val, alphas[[best]])
 
     def predict(self, samples: Samples) -> Prediction:
         return Prediction(design(samples) @ self.coefficients[:, None])
-
-    def held_out(self, val: Samples) -> Prediction:
-        return Prediction(design(val) @ self._on_train[:, None])
 
     def state(self) -> State:
         return {"coefficients": self.coefficients, "penalty": self.penalty}

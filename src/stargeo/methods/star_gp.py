@@ -8,12 +8,8 @@ from stargeo.methods.star_gp_classes import StarGpClasses
 from stargeo.methods.star_gp_values import StarGpValues
 
 
-class StarGp(Method):
-    """One name for two methods: building it gives the one that suits the task."""
-
-    label = StarGpValues.label
-
-    def __new__(cls, setup: Setup, **settings: Any) -> Any:
-        kind = StarGpClasses if setup.task == "classification" else StarGpValues
-        keys = {field.name for field in fields(kind)}
-        return kind(setup, **{key: value for key, value in settings.items() if key in keys})
+def star_gp(setup: Setup, **settings: Any) -> Method:
+    """Return the form of STAR-GP that suits the task, with those of the keys that it has."""
+    kind = StarGpClasses if setup.task == "classification" else StarGpValues
+    keys = {field.name for field in fields(kind)}
+    return kind(setup, **{key: value for key, value in settings.items() if key in keys})

@@ -25,7 +25,6 @@ class StarGpClasses(TreeSettings, Method):
     """The field stays if it beats no field, and the tree if it beats one region with a field."""
 
     label = "STAR-GP"
-    reports = StarH.reports
 
     def __post_init__(self) -> None:
         self.star_h = StarH(self.setup, **self.tree_settings())
@@ -42,17 +41,14 @@ class StarGpClasses(TreeSettings, Method):
         if len(self.tree.leaves) > 1:
             logits = self._test_tree(train, checks, logits)
         # The rows that set the field's weights are scored under the weights of other blocks.
-        self._held_out = self._predict(val, unseen)
-        self._held_out.outputs[chosen] = logits
+        self.unseen = self._predict(val, unseen)
+        self.unseen.outputs[chosen] = logits
         if self.field:
             self.field = self.field.including(self._rows(val, unseen))
             self.reach = self.reach.around(self.setup.space, np.vstack([train.coords, val.coords]))
 
     def predict(self, samples: Samples) -> Prediction:
         return self._predict(samples, self.star_h.base.outputs)
-
-    def held_out(self, val: Samples) -> Prediction:
-        return self._held_out
 
     def stages(self) -> list[Method]:
         return [*self.star_h.stages(), self]
@@ -72,11 +68,11 @@ class StarGpClasses(TreeSettings, Method):
         self.star_h.restore(state)
         self._use_tree(state["split"])
         self.field = state["field"] and ClassField.from_state(state["field"])
-        self.reach = Reach.from_state(state.get("field_reach"))
+        self.reach = Reach(**state["field_reach"])
 
     def _use_tree(self, split: bool) -> None:
         grown = self.star_h.tree
-        self.tree = grown if split else RegionTree.of_one(grown.cells, self.star_h.base.network)
+        self.tree = grown if split else RegionTree.of_one(grown.cells, grown.root)
         self.tree.attempts = grown.attempts
 
     def _test_tree(self, train: Samples, checks: Samples, logits: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""STAR-H (Xie et al. 2021): a hierarchy of regions, each with its own branch of the network."""
+"""STAR-H (Xie et al. 2021): a hierarchy of regions, each with its own branch of the learner."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,6 @@ class StarH(TreeSettings, Method):
 
     label = "STAR-H"
     needs_features = True
-    reports = ("stargeo.reporting.partitions.write",)
 
     def __post_init__(self) -> None:
         self.base = Base(self.setup)
@@ -30,17 +29,17 @@ class StarH(TreeSettings, Method):
         setup = self.setup
         setup.fit_stage(self.base, train, val)
         cells = make_cells(setup, self, train.coords)
-        self.tree = RegionTree.of_one(cells, self.base.network)
+        self.tree = RegionTree.of_one(cells, self.base.learner)
         rows = gather_evidence(cells, train, val, setup.seed)
         grow_and_refine(Grower(setup, self, self.tree, rows, self.base.epochs_run))
         self.reach = Reach(0.0)
         if len(self.tree.leaves) > 1:
-            gained = gains(setup, val, self.base.unseen_outputs(val), self._branches(val))
+            gained = gains(setup, val, self.base.unseen_outputs(val), self.tree.outputs(val))
             self.reach = Reach.validated(setup, train, val, gained, tested=True)
 
     def outputs(self, samples: Samples, plain: Outputs) -> np.ndarray:
         """Return the branches' outputs within their reach, and those of `plain` elsewhere."""
-        return self.reach.blend(self.setup.space, samples, plain, self._branches)
+        return self.reach.blend(self.setup.space, samples, plain, self.tree.outputs)
 
     def predict(self, samples: Samples) -> Prediction:
         regions = self.tree.region_at(samples.coords)
@@ -60,11 +59,6 @@ class StarH(TreeSettings, Method):
         return {"tree": self.tree.state(), "base": self.base.state(), "reach": self.reach.state()}
 
     def restore(self, state: State) -> None:
-        if "base" in state:  # Without it, the tree's root is the base network.
-            self.base.restore(state["base"])
-        self.tree = RegionTree.from_state(state["tree"], self.setup.space, self.base.network)
-        self.reach = Reach.from_state(state.get("reach"))
-
-    def _branches(self, samples: Samples) -> np.ndarray:
-        regions = self.tree.region_at(samples.coords)
-        return self.tree.outputs(samples.features, regions, self.setup.forward)
+        self.base.restore(state["base"])
+        self.tree = RegionTree.from_state(state["tree"], self.setup.space, self.base.learner)
+        self.reach = Reach(**state["reach"])

@@ -7,15 +7,17 @@ import torch
 from torch import nn
 
 from stargeo.core.samples import Samples
+from stargeo.learners import Lesson, teach
+from stargeo.learners.network import Network
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.star_h import StarH
 from stargeo.models.branches import layers_of
-from stargeo.models.building import load_weights, seeded, weights_of
+from stargeo.models.building import seeded
 from stargeo.models.layers import Snapshot
 from stargeo.models.networks import moderator
-from stargeo.training import Examples, Job, Mixture, train_networks
+from stargeo.training import Examples, Mixture
 
 MOST_BRANCH_VALUES = 1 << 27  # rows x branches x outputs that are kept for training
 CHUNK = 8192
@@ -28,7 +30,6 @@ class StarM(TreeSettings, Method):
 
     label = "STAR-M"
     needs_features = True
-    reports = (*StarH.reports, "stargeo.reporting.branch_weights.write")
 
     moderator_width: int
 
@@ -54,7 +55,7 @@ class StarM(TreeSettings, Method):
 
     def weights(self, samples: Samples) -> np.ndarray:
         """Return the moderator's (rows, branches, outputs)."""
-        weights = self.setup.forward(self.moderator, samples.features)
+        weights = self.moderator.predict(samples.features)
         return weights.reshape(len(samples), -1, self.setup.n_outputs)
 
     def predict(self, samples: Samples) -> Prediction:
@@ -74,33 +75,35 @@ class StarM(TreeSettings, Method):
         return {"n_partitions": len(self.tree.leaves)}
 
     def state(self) -> State:
-        own = {"moderator": weights_of(self.moderator), "carried": self.carried}
+        own = {"moderator": self.moderator.state(), "carried": self.carried}
         return self.star_h.state() | own
 
     def restore(self, state: State) -> None:
         self.star_h.restore(state)
         self.moderator, self.carried = self._new_moderator(), state["carried"]
-        load_weights(self.moderator, state["moderator"])
+        self.moderator.restore(state["moderator"])
 
     @property
     def _is_refitted_base(self) -> bool:
         """Whether the only branch has learnt from every label, leaving none to moderate it by."""
         return len(self.tree.leaves) == 1 and self.star_h.base.refitted is not None
 
-    def _new_moderator(self) -> nn.Module:
-        setup = self.setup
+    def _new_moderator(self) -> Network:
+        setup, root = self.setup, self.tree.root
         # It sees what the branches see: one date only, if they are snapshot networks.
-        entry = [x for x in layers_of(self.star_h.base.network)[:1] if isinstance(x, Snapshot)]
+        layers = layers_of(root.module) if isinstance(root, Network) else []
+        entry = [layer for layer in layers[:1] if isinstance(layer, Snapshot)]
         sizes = setup.n_features, 1 if entry else setup.n_steps, len(self.tree.leaves)
         with seeded(setup.seed):
-            return nn.Sequential(*entry, *moderator(*sizes, setup.n_outputs, self.moderator_width))
+            weigher = moderator(*sizes, setup.n_outputs, self.moderator_width)
+        return Network(nn.Sequential(*entry, *weigher), setup.training)
 
     def _train_moderator(self, train: Samples, val: Samples) -> None:
         checks = self._examples(val, MOST_BRANCH_VALUES // 8) if len(val) else None
         learning = self._examples(train, MOST_BRANCH_VALUES)
         # A new moderator gives the branches' plain average, which is a fair answer already.
-        job = Job(self.moderator, learning, checks, self.setup.seed, fine_tunes=True)
-        [self.curves["moderator"]] = train_networks([job], self.setup.training, "moderator")
+        lesson = Lesson(self.moderator, learning, checks, self.setup.seed, fine_tunes=True)
+        [self.curves["moderator"]] = teach([lesson], self.setup.training, "moderator")
 
     def _examples(self, samples: Samples, most_values: int) -> Examples:
         shape = len(self.tree.leaves), self.setup.n_outputs
@@ -113,14 +116,14 @@ class StarM(TreeSettings, Method):
         branches = np.empty((len(samples), *shape), np.float32)
         for index, chunk in enumerate(samples.chunks(CHUNK)):
             branches[index * CHUNK : (index + 1) * CHUNK] = self._branch_outputs(chunk)
-        loss = Mixture(branches, self.setup.loss(samples.target))
+        loss = Mixture(branches, self.setup.likelihood.loss(samples.target))
         return Examples(samples.features, loss, np.arange(len(samples)))
 
     def _branch_outputs(self, samples: Samples) -> np.ndarray:
         if self._is_refitted_base:
             outputs = self.star_h.base.outputs(samples)[:, None]
         else:
-            outputs = self.tree.all_outputs(samples.features, self.setup.forward)
+            outputs = self.tree.all_outputs(samples.features)
         if self.setup.task == "classification":
             # From its top class down, with a floor: a branch that never saw a class gives it so
             # low a logit that it would veto the class in any mixture.

@@ -1,24 +1,23 @@
-"""SVANN: a separate network in each of a fixed set of zones."""
+"""SVANN: a separate learner in each of a fixed set of zones."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stargeo.core.samples import Samples
+from stargeo.learners import Lesson, teach
 from stargeo.methods.base import Base
 from stargeo.methods.evidence import gains
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
 from stargeo.methods.zones import Zones
-from stargeo.training import Job, train_networks
 
-FEWEST_TRAIN, FEWEST_VAL = 16, 4  # rows; a zone with fewer keeps the base network
+FEWEST_TRAIN, FEWEST_VAL = 16, 4  # rows; a zone with fewer keeps the base learner
 
 
 @dataclass
 class Svann(Method):
-    """Local networks, in zones that ignore where the relation to the target changes."""
+    """Local learners, in zones that ignore where the relation to the target changes."""
 
     label = "SVANN"
     needs_features = True
@@ -38,11 +37,11 @@ class Svann(Method):
             zones.make_quadrants(train)
         else:
             zones.make_clusters(train, self.clusters)
-        first = self.base.network if self.start == "base" else setup.new_network()
+        first = self.base.learner if self.start == "base" else setup.new_learner()
         to_train, to_check = setup.examples(train), setup.examples(val)
-        jobs = {
-            zone: Job(
-                copy.deepcopy(first),
+        lessons = {
+            zone: Lesson(
+                first.branch(),
                 replace(to_train, rows=train_rows),
                 replace(to_check, rows=val_rows),
                 setup.seed,
@@ -53,9 +52,8 @@ class Svann(Method):
             )
             if len(train_rows) >= FEWEST_TRAIN and len(val_rows) >= FEWEST_VAL
         }
-        if jobs:
-            train_networks(list(jobs.values()), setup.training, self.label)
-        zones.networks = {zone: job.network for zone, job in jobs.items()}
+        teach(list(lessons.values()), setup.training, self.label)
+        zones.learners = {zone: lesson.learner for zone, lesson in lessons.items()}
         gained = gains(setup, val, self.base.unseen_outputs(val), self._local(val))
         self.reach = Reach.validated(setup, train, val, gained)
 
@@ -71,7 +69,7 @@ class Svann(Method):
         return [self.base, self]
 
     def summary(self) -> State:
-        counts = {"zones": len(self.zones.centres), "local_networks": len(self.zones.networks)}
+        counts = {"zones": len(self.zones.centres), "local_networks": len(self.zones.learners)}
         return counts | {"reach": self.reach.distance}
 
     def state(self) -> State:
@@ -80,7 +78,7 @@ class Svann(Method):
     def restore(self, state: State) -> None:
         self.base.restore(state["base"])
         self.zones.restore(state["zones"])
-        self.reach = Reach.from_state(state.get("reach"))
+        self.reach = Reach(**state["reach"])
 
     def _local(self, samples: Samples) -> np.ndarray:
-        return self.zones.outputs(samples, self.base.network)
+        return self.zones.outputs(samples, self.base.learner)

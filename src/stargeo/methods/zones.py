@@ -1,4 +1,4 @@
-"""Zones that are fixed before training, each with a network of its own. SVANN and MAML use them."""
+"""Zones that are fixed before training, each with a learner of its own. SVANN and MAML use them."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
-from torch import nn
 
 from stargeo.core.samples import Samples
 from stargeo.core.ties import nudged
 from stargeo.core.warp import Warp
+from stargeo.learners import Learner
 from stargeo.methods.interface import Setup, State
-from stargeo.models.building import load_weights, weights_of
 
 MOST_CLUSTERED = 20_000  # rows; more would not move the centres
 
@@ -24,7 +23,7 @@ class Zones:
     setup: Setup
     centres: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))  # planar, and warped
     warp: Warp = field(default_factory=Warp)
-    networks: dict[int, nn.Module] = field(default_factory=dict)  # of the zones that have one
+    learners: dict[int, Learner] = field(default_factory=dict)  # of the zones that have one
 
     def make_quadrants(self, samples: Samples) -> None:
         """Cut the samples' bounding box, without its empty stretches, into four equal parts."""
@@ -48,26 +47,25 @@ class Zones:
         ends = np.cumsum(np.bincount(zone, minlength=len(self.centres)))
         return np.split(np.argsort(zone, kind="stable"), ends[:-1])
 
-    def outputs(self, samples: Samples, default: nn.Module) -> np.ndarray:
-        """Run each row through its zone's network, or `default` where there is none."""
+    def outputs(self, samples: Samples, default: Learner) -> np.ndarray:
+        """Run each row through its zone's learner, or `default` where there is none."""
         outputs = np.empty((len(samples), self.setup.n_outputs), np.float32)
         for zone, rows in enumerate(self.rows(samples)):
             if len(rows):
-                network = self.networks.get(zone, default)
-                outputs[rows] = self.setup.forward(network, samples.features, rows)
+                learner = self.learners.get(zone, default)
+                outputs[rows] = learner.predict(samples.features, rows)
         return outputs
 
     def state(self) -> State:
         """Return all that `restore` needs."""
-        networks = {str(zone): weights_of(network) for zone, network in self.networks.items()}
-        return {"centres": self.centres, "networks": networks} | vars(self.warp)
+        learners = {str(zone): learner.state() for zone, learner in self.learners.items()}
+        return {"centres": self.centres, "learners": learners} | vars(self.warp)
 
     def restore(self, state: State) -> None:
         """Undo `state`."""
-        self.centres, self.warp = state["centres"], Warp(state.get("knots"))
-        self.networks = {int(zone): self.setup.new_network() for zone in state["networks"]}
-        for zone, network in self.networks.items():
-            load_weights(network, state["networks"][str(zone)])
+        self.centres, self.warp = state["centres"], Warp(state["knots"])
+        saved = state["learners"].items()
+        self.learners = {int(zone): self.setup.saved_learner(each) for zone, each in saved}
 
     def _close_gaps(self, coords: np.ndarray) -> np.ndarray:
         self.warp = Warp.over(points := self.setup.space.planar(coords))

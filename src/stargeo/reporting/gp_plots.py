@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from stargeo.experiment.outcome import Outcome
 from stargeo.formats.spreadsheet import write_csv
 from stargeo.gp.variogram import variogram
-from stargeo.methods.kriged import KrigedMethod
+from stargeo.methods.kriging.method import KrigedMethod
 from stargeo.reporting.maps import figure_at
 from stargeo.reporting.partial_dependence import partial_dependence
 
@@ -26,11 +26,12 @@ def write(outcome: Outcome, folder: Path) -> None:
     method, schema = trial.model.method, trial.model.schema
     assert isinstance(method, KrigedMethod)
     title = f"{trial.data.name}, {method.label}"
-    effect, coords = method.effect, np.concatenate([trial.train.coords, trial.val.coords])
+    effect, coords = method.kriged.effect, np.concatenate([trial.train.coords, trial.val.coords])
     _write_variogram(method, coords, folder, title, schema.target_name)
     some = trial.train.coords[:: len(trial.train) // 10_000 + 1]
+    mean = method.kriged.mean_function
     trend = effect.trend.at(effect.points(some)).mean()
-    if len(curves := partial_dependence(trial, lambda rows: method.means(rows)[0] + trend)):
+    if len(curves := partial_dependence(trial, lambda rows: mean(rows) + trend)):
         write_csv(curves, folder / "partial_dependence.csv")
         _draw_curves(curves, folder / "partial_dependence.png", title, schema.target_name)
 
@@ -68,7 +69,7 @@ def _draw_categories(axes: Axes, curve: pd.DataFrame) -> None:
 def _write_variogram(
     method: KrigedMethod, coords: np.ndarray, folder: Path, title: str, target: str
 ) -> None:
-    effect, scale = method.effect, method.setup.scaling.target_scale
+    effect, scale = method.kriged.effect, method.setup.scaling.target_scale
     if not len(residuals := effect.unseen_residuals):
         return
     points = effect.points(coords[-len(residuals) :])

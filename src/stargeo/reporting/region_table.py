@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
-from torch import nn
 
 from stargeo.core.samples import Samples
 from stargeo.experiment.outcome import Outcome
+from stargeo.learners import Learner
 from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Setup
 from stargeo.methods.star_m import StarM
@@ -38,10 +37,10 @@ def region_table(outcome: Outcome, tree: RegionTree) -> pd.DataFrame:
     for region, leaf in enumerate(tree.leaves):
         rows = np.flatnonzero(trained == region)
         probes = trial.train.take(rows[:: len(rows) // ROWS_PROBED + 1])
-        networks = tree.nodes[leaf].network, tree.nodes[0].network
+        learners = tree.nodes[leaf].learner, tree.root
         differs = leaf and len(rows)
         differences.append(
-            _differences(trial.model.method.setup, probes, *networks) if differs else ""
+            _differences(trial.model.method.setup, probes, *learners) if differs else ""
         )
     return pd.DataFrame(
         {
@@ -57,9 +56,9 @@ def region_table(outcome: Outcome, tree: RegionTree) -> pd.DataFrame:
     )
 
 
-def _differences(setup: Setup, probes: Samples, branch: nn.Module, base: nn.Module) -> str:
-    """Name the features to which the branch responds least like the base network."""
-    here, everywhere = (_responses(setup, probes, network) for network in (branch, base))
+def _differences(setup: Setup, probes: Samples, branch: Learner, base: Learner) -> str:
+    """Name the features to which the branch responds least like the base learner."""
+    here, everywhere = (_responses(setup, probes, learner) for learner in (branch, base))
     gaps = np.sqrt(((here - everywhere) ** 2).mean(axis=1))
     scaling, phrases = setup.scaling, []
     for feature in np.argsort(-gaps, kind="stable")[:FEATURES_NAMED]:
@@ -75,7 +74,7 @@ def _differences(setup: Setup, probes: Samples, branch: nn.Module, base: nn.Modu
     return "; ".join(phrases)
 
 
-def _responses(setup: Setup, probes: Samples, network: nn.Module) -> np.ndarray:
+def _responses(setup: Setup, probes: Samples, learner: Learner) -> np.ndarray:
     """Return (features, rows): the change per standard deviation of a feature, at every date.
 
     What changes is the predicted value, or the probability of the row's own class.
@@ -85,8 +84,8 @@ def _responses(setup: Setup, probes: Samples, network: nn.Module) -> np.ndarray:
         for sign in (1, -1):
             nudged = probes.features.copy()
             nudged[..., feature] += sign * NUDGE
-            outputs = setup.forward(network, nudged)
+            outputs = setup.likelihood.inverse_link(learner.predict(nudged))
             if setup.task == "classification":
-                outputs = np.take_along_axis(softmax(outputs, axis=1), probes.target[:, None], 1)
+                outputs = np.take_along_axis(outputs, probes.target[:, None], 1)
             responses[feature] += sign * outputs[:, 0] / (2 * NUDGE)
     return responses

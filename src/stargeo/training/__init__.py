@@ -1,4 +1,4 @@
-"""The one training loop, its losses, and the engines that do its arithmetic."""
+"""The training loop, its losses, and the engines that do its arithmetic."""
 
 from stargeo.training.dispatch import forward, train_networks
 from stargeo.training.jobs import Examples, History, Job, TrainingSettings

@@ -1,9 +1,9 @@
 """The engine for any torch module on any device."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from torch.nn import functional
 from stargeo.models.building import torch_threads
 from stargeo.training.jobs import Examples, Job
 from stargeo.training.kernels.descent import EPSILON, MOMENTUM, RECENCY, SQUARE_MOMENTUM
-from stargeo.training.losses import Mixture
+from stargeo.training.losses import CrossEntropy, Gls, Mixture
 
 CHUNK = 8192  # rows, when no gradient is wanted
 LEAST_THREADED_STEP = 200_000_000  # multiply-adds
@@ -24,32 +24,48 @@ def _tensor(array: np.ndarray, device: str) -> Tensor:
     return torch.from_numpy(np.require(array, kind, ["C", "W"])).to(device)
 
 
-def _resident(examples: Examples, device: str) -> dict[str, Tensor]:
-    """Return the features and the loss's arrays, by their names, on the device."""
-    arrays, loss = {"features": examples.features}, examples.loss
+# The mean loss of a network over some rows.
+MeanLoss = Callable[[nn.Module, Tensor], Tensor]
+
+
+def _mean_loss(examples: Examples, device: str) -> MeanLoss:
+    """Put the examples on the device, and return their loss."""
+    features, loss = _tensor(examples.features, device), examples.loss
+    if isinstance(loss, Gls):
+        target, neighbours, weights = (_tensor(array, device) for array in vars(loss).values())
+        return partial(_gls_loss, features, target, neighbours, weights)
+    branches = None
     if isinstance(loss, Mixture):
-        arrays["branches"], loss = loss.branches, loss.loss
-    arrays |= {field.name: getattr(loss, field.name) for field in fields(loss)}
-    return {name: _tensor(array, device) for name, array in arrays.items()}
+        branches, loss = _tensor(loss.branches, device), loss.loss
+    is_class = isinstance(loss, CrossEntropy)
+    target = _tensor(loss.labels if isinstance(loss, CrossEntropy) else loss.target, device)
+
+    def row_by_row(network: nn.Module, rows: Tensor) -> Tensor:
+        outputs = network(features[rows]).reshape(len(rows), -1)
+        if branches is not None:
+            outputs = (outputs.reshape(-1, *branches.shape[1:]) * branches[rows]).sum(dim=1)
+        if is_class:
+            return functional.cross_entropy(outputs, target[rows].long())
+        return functional.mse_loss(outputs.reshape(len(rows)), target[rows])
+
+    return row_by_row
 
 
-def _mean_loss(network: nn.Module, data: dict[str, Tensor], rows: Tensor) -> Tensor:
-    if "neighbours" in data:
-        neighbours = data["neighbours"][rows].long()
-        if rows.is_cpu:  # On a GPU, finding the distinct ones would stall the queue.
-            distinct, places = neighbours.unique(return_inverse=True)
-            outputs = network(data["features"][distinct]).flatten()[places]
-        else:
-            outputs = network(data["features"][neighbours.flatten()]).reshape(neighbours.shape)
-        residuals = data["target"][neighbours] - outputs
-        return (data["weights"][rows] * residuals).sum(dim=1).square().mean()
-    outputs = network(data["features"][rows]).reshape(len(rows), -1)
-    if "branches" in data:
-        branches = data["branches"][rows]
-        outputs = (outputs.reshape(branches.shape) * branches).sum(dim=1)
-    if "labels" in data:
-        return functional.cross_entropy(outputs, data["labels"][rows].long())
-    return functional.mse_loss(outputs.reshape(len(rows)), data["target"][rows])
+def _gls_loss(
+    features: Tensor,
+    target: Tensor,
+    all_neighbours: Tensor,
+    weights: Tensor,
+    network: nn.Module,
+    rows: Tensor,
+) -> Tensor:
+    neighbours = all_neighbours[rows].long()
+    if rows.is_cpu:  # On a GPU, finding the distinct ones would stall the queue.
+        distinct, places = neighbours.unique(return_inverse=True)
+        outputs = network(features[distinct]).flatten()[places]
+    else:
+        outputs = network(features[neighbours.flatten()]).reshape(neighbours.shape)
+    return (weights[rows] * (target[neighbours] - outputs)).sum(dim=1).square().mean()
 
 
 class AutogradEngine:
@@ -64,9 +80,9 @@ class AutogradEngine:
             for name, tensor in _tensors(self.network).items()
             if tensor.is_floating_point() and tensor.isfinite().all()
         ]
-        self.train = self.val = _resident(job.train, self.device)
+        self.train = self.val = _mean_loss(job.train, self.device)
         if job.val and job.val.arrays_differ_from(job.train):
-            self.val = _resident(job.val, self.device)
+            self.val = _mean_loss(job.val, self.device)
         self.optimiser = torch.optim.AdamW(
             self.network.parameters(),
             betas=(MOMENTUM, SQUARE_MOMENTUM),
@@ -85,7 +101,7 @@ class AutogradEngine:
         for batch, rate in zip(_tensor(batches, self.device), rates.tolist(), strict=True):
             self.optimiser.param_groups[0]["lr"] = rate
             self.optimiser.zero_grad()
-            loss = _mean_loss(self.network, self.train, batch)
+            loss = self.train(self.network, batch)
             loss.backward()
             self.optimiser.step()
             self.n_steps += 1
@@ -96,7 +112,7 @@ class AutogradEngine:
     @torch.no_grad()
     def evaluate(self, rows: np.ndarray) -> float:
         chunks = _tensor(rows, self.device).split(CHUNK)
-        sums = [_mean_loss(self.average, self.val, chunk) * len(chunk) for chunk in chunks]
+        sums = [self.val(self.average, chunk) * len(chunk) for chunk in chunks]
         return torch.stack(sums).sum().item() / len(rows)
 
     def weights(self) -> dict[str, Tensor]:

@@ -1,11 +1,12 @@
 """What the kernels take on trust. A failure is the caller's mistake, so it is a ValueError."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from stargeo.training.jobs import Examples
-from stargeo.training.losses import CrossEntropy, Gls, Mixture
+from stargeo.training.losses import CrossEntropy, Gls, Mixture, SquaredError
 
 
 def check_indices(indices: np.ndarray, count: int, what: str) -> None:
@@ -14,6 +15,14 @@ def check_indices(indices: np.ndarray, count: int, what: str) -> None:
         indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < count
     ):
         raise ValueError(f"{what} must be whole numbers from 0 to {count - 1}")
+
+
+def check_loss(loss: object) -> None:
+    """Require one of the losses that the engines know."""
+    is_mixture = type(loss) is Mixture
+    inner = cast(Mixture, loss).loss if is_mixture else loss
+    if type(inner) not in (CrossEntropy, SquaredError, *([] if is_mixture else [Gls])):
+        raise ValueError(f"no engine can train under the loss {type(inner).__name__}")
 
 
 def check_examples(

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from stargeo.core.compiled import n_threads
 from stargeo.core.errors import StargeoError
 from stargeo.training import autograd, fused
-from stargeo.training.checks import check_examples, check_indices
+from stargeo.training.checks import check_examples, check_indices, check_loss
 from stargeo.training.jobs import History, Job, TrainingSettings
 from stargeo.training.kernels.simd import LANES
 from stargeo.training.loop import Engine, run_job
@@ -107,6 +107,8 @@ def _wants_fused(plan: Plan, settings: TrainingSettings, n_neighbours: int = 0) 
 
 def _training_plan(job: Job, settings: TrainingSettings) -> Plan | None:
     """Return the plan if the job is to run fused."""
+    for examples in filter(None, (job.train, job.val)):
+        check_loss(examples.loss)
     plan = plan_for(job.network, job.train.features.shape[1:])
     if plan and len({id(t) for t in plan.tensors if t.requires_grad}) < len(plan.tensors):
         plan = None  # The kernels would train frozen weights, and untie tied ones.

@@ -18,6 +18,7 @@ from stargeo.training.plan import Plan
 from stargeo.training.schedule import LONGEST_CALL
 
 WEIGHTS, AVERAGE = 0, 3  # rows of a runner's state, with Adam's moments between them
+LOSS_CODES = {CrossEntropy: codes.CROSS_ENTROPY, SquaredError: codes.SQUARED_ERROR, Gls: codes.GLS}
 MOST_SHARDS = 16
 # In multiply-adds of a forward pass:
 LEAST_SHARD = 50_000  # Less is not worth handing to another core,
@@ -42,10 +43,9 @@ def _bind(plan: Plan, features: np.ndarray, loss: Loss | None = None) -> _Data:
         arrays["branches"] = np.ascontiguousarray(loss.branches, np.float32)
         numbers["n_branches"], loss = loss.branches.shape[1], loss.loss
     if loss is not None:
+        numbers["loss"] = LOSS_CODES[type(loss)]
         target = loss.labels if isinstance(loss, CrossEntropy) else loss.target
         arrays["target"] = np.ascontiguousarray(target, np.float32)
-        kinds = {CrossEntropy: codes.CROSS_ENTROPY, SquaredError: codes.SQUARED_ERROR}
-        numbers["loss"] = kinds.get(type(loss), codes.GLS)
     if isinstance(loss, Gls):
         arrays["neighbours"] = np.ascontiguousarray(loss.neighbours, np.int32)
         arrays["neighbour_weights"] = np.ascontiguousarray(loss.weights, np.float32)

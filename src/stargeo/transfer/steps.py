@@ -65,7 +65,7 @@ def transfer(
             source = load(run, config["device"], trust or ())
             config.update({key: source.recipe[key] for key in ("method", "model")})  # for run.json
             log.say(f"Adapting {source.method.label} from {run}, with its own method and model")
-        _require_adaptable(config["method"]["_target_"])
+        _require_adaptable(config)
         section = dataset_config(config["dataset"], to) if to else config["dataset"]
         if to:
             region_a = None if run else data or load_dataset(config)
@@ -125,11 +125,12 @@ def _adapt(trial: Trial, fitted: Method, rounds: int) -> None:
         method.restore(later.state())
 
 
-def _require_adaptable(target: str) -> None:
-    kind: Any = targets.locate(target)
-    if kind.adapt is Method.adapt:
+def _require_adaptable(config: Config) -> None:
+    kind = targets.locate(config["method"]["_target_"])
+    if getattr(kind, "adapt", Method.adapt) is Method.adapt:
+        name = getattr(kind, "label", kind.__name__)
         raise StargeoError(
-            f"{kind.label} cannot be carried to another region: use method=base, star_m or maml"
+            f"{name} cannot be carried to another region: use method=base, star_m or maml"
         )
 
 

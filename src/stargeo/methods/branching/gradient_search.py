@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
-from torch import nn
 
+from stargeo.learners import Learner
 from stargeo.methods.branching.branch_trainer import BranchTrainer
 from stargeo.methods.branching.rows import Evidence, RegionRows
 from stargeo.partition.borders import Area, Losses
@@ -21,17 +20,15 @@ MOST_ROUNDS = 3
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides
 
 
-def first_cut(bench: BranchTrainer, area: Area, rows: RegionRows, least: int) -> np.ndarray | None:
+def first_cut(
+    trainer: BranchTrainer, area: Area, rows: RegionRows, least: int
+) -> np.ndarray | None:
     """Return a side for each of the area's cells, or None if the gradient shows no pattern."""
     rows = rows.at_most(MOST_PATTERN_ROWS)
-    outputs, target = bench.outputs(bench.network, rows), rows.target[rows.index]
-    if bench.setup.task == "regression":
-        residuals = target[:, None] - outputs
-    else:
-        residuals = -softmax(outputs, axis=1)
-        residuals[np.arange(len(rows)), target] += 1
+    outputs, target = trainer.outputs(trainer.parent, rows), rows.target[rows.index]
+    residuals = -trainer.setup.likelihood.gradient(outputs, target)
     points = area.cells.space.planar(rows.coords[rows.index])
-    random = np.random.default_rng(bench.setup.seed)
+    random = np.random.default_rng(trainer.setup.seed)
     pattern = strongest_pattern(rows.features[rows.index], residuals, points, random)
     if pattern.strength < LEAST_STRENGTH:
         return None
@@ -40,7 +37,7 @@ def first_cut(bench: BranchTrainer, area: Area, rows: RegionRows, least: int) ->
 
 
 def move_border(
-    benches: list[BranchTrainer],
+    trainers: list[BranchTrainer],
     area: Area,
     side: np.ndarray,
     divide: Callable[[Evidence, np.ndarray], list[Evidence] | None],
@@ -48,55 +45,52 @@ def move_border(
 ) -> tuple[BranchTrainer, np.ndarray]:
     """Train two children and give each the cells that it fits better, until the border settles.
 
-    `benches` are the ways to start the children. The first round keeps the one that tunes best.
+    `trainers` are the ways to start the children. The first round keeps the one that tunes best.
     """
-    pairs = [(bench, [bench.fork(), bench.fork()]) for bench in benches]
+    pairs = [(trainer, [trainer.fork(), trainer.fork()]) for trainer in trainers]
     for _ in range(MOST_ROUNDS):
-        for bench, children in pairs:
-            if not (shares := divide(_search_rows(bench), side)):
-                return bench, side
-            bench.train(children, shares, epochs, "moving a border")
+        for trainer, children in pairs:
+            if not (shares := divide(_search_rows(trainer), side)):
+                return trainer, side
+            trainer.train(children, shares, epochs, "moving a border")
         if len(pairs) > 1:
-            losses = [_tuning_loss(bench, children, area, side) for bench, children in pairs]
+            losses = [_tuning_loss(trainer, children, area, side) for trainer, children in pairs]
             pairs = [pairs[np.argmin(losses)]]
-        [(bench, children)] = pairs
-        rows = _search_rows(bench)
+        [(trainer, children)] = pairs
+        rows = _search_rows(trainer)
         owners = side[area.places(rows.train.cells)].astype(int)
-        moved = area.assign(*rival_losses(bench, children, rows, owners)).astype(bool)
+        moved = area.assign(*rival_losses(trainer, children, rows, owners)).astype(bool)
         if not divide(rows, moved):
             break
         before, side = side, moved
         smaller = min(area.counts[side].sum(), area.counts[~side].sum())
         if area.counts[side != before].sum() <= SETTLED * smaller:
             break
-    return bench, side
+    return trainer, side
 
 
 def rival_losses(
-    bench: BranchTrainer, rivals: list[nn.Module], rows: Evidence, owners: np.ndarray
+    trainer: BranchTrainer, rivals: list[Learner], rows: Evidence, owners: np.ndarray
 ) -> tuple[Losses, Losses]:
     """Return the rivals' losses on the training and the tuning rows.
 
     `owners` says which rival each training row has now.
     """
     train, tune = (
-        Losses(part.cells, np.stack([bench.losses(rival, part) for rival in rivals]))
+        Losses(part.cells, np.stack([trainer.losses(rival, part) for rival in rivals]))
         for part in (rows.train, rows.tune)
     )
-    if bench.setup.task == "classification":
-        return train, tune
-    # A squared error over twice the variance is a log-likelihood.
-    scale = 2 * float(train.under(owners).mean()) + 1e-12
+    scale = trainer.setup.likelihood.dispersion(float(train.under(owners).mean()))
     return Losses(train.cells, train.values / scale), Losses(tune.cells, tune.values / scale)
 
 
-def _search_rows(bench: BranchTrainer) -> Evidence:
-    return bench.rows.thinned(MOST_SEARCH_ROWS, MOST_SEARCH_ROWS // 4)
+def _search_rows(trainer: BranchTrainer) -> Evidence:
+    return trainer.rows.thinned(MOST_SEARCH_ROWS, MOST_SEARCH_ROWS // 4)
 
 
 def _tuning_loss(
-    bench: BranchTrainer, children: list[nn.Module], area: Area, side: np.ndarray
+    trainer: BranchTrainer, children: list[Learner], area: Area, side: np.ndarray
 ) -> float:
-    tune = _search_rows(bench).tune
-    first, second = (bench.losses(child, tune) for child in children)
+    tune = _search_rows(trainer).tune
+    first, second = (trainer.losses(child, tune) for child in children)
     return float(np.where(side[area.places(tune.cells)], second, first).sum() / max(len(tune), 1))

@@ -14,7 +14,6 @@ from stargeo.methods.branching.rows import Evidence, RegionRows
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.methods.interface import Setup
-from stargeo.models.branches import shared_layers
 from stargeo.partition.borders import Area
 from stargeo.partition.cells import Cells, Grid, Polygons
 from stargeo.partition.significance import block_test, blocks_by_side, effect_size, paired_test
@@ -54,7 +53,7 @@ class Grower:
     settings: TreeSettings
     tree: RegionTree
     rows: Evidence
-    base_epochs: float  # how long the root's network trained
+    base_epochs: float  # how long the root's learner trained
 
     @property
     def epochs(self) -> int:
@@ -86,39 +85,39 @@ class Grower:
         if rows.judge.n_groups < 4:
             return attempt("too few polygons or sites")
         share = settings.beta ** (node.level + 1 if settings.shrink_beta else 1)
-        n_shared = shared_layers(node.network, share)
+        n_shared = node.learner.shared_layers(share)
         divide = partial(self._divide, members)
         if settings.search == "paper":
-            bench = BranchTrainer(self.setup, node.network, n_shared, rows)
-            side = scan_errors(bench, self.tree.cells, members, settings, node.level)
+            trainer = BranchTrainer(self.setup, node.learner, n_shared, rows)
+            side = scan_errors(trainer, self.tree.cells, members, settings, node.level)
         else:
-            whole = BranchTrainer(self.setup, node.network, 0, rows)
+            whole = BranchTrainer(self.setup, node.learner, 0, rows)
             few = rows.train.at_most(MOST_SEARCH_ROWS)
             area = Area(self.tree.cells, members, few.cells)
             if (cut := first_cut(whole, area, few, settings.min_samples)) is None:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs. And where the
             # effects cancel, the parent had nothing to learn, so its units may all have died.
-            benches = [
+            trainers = [
                 whole,
-                BranchTrainer(self.setup, self.setup.new_network(), 0, rows, is_new=True),
+                BranchTrainer(self.setup, self.setup.new_learner(), 0, rows, is_new=True),
             ]
             if n_shared:
-                benches.insert(0, BranchTrainer(self.setup, node.network, n_shared, rows))
-            bench, side = move_border(benches, area, cut, divide, self.short_epochs)
-        if not (shares := divide(bench.rows, side)):
+                trainers.insert(0, BranchTrainer(self.setup, node.learner, n_shared, rows))
+            trainer, side = move_border(trainers, area, cut, divide, self.short_epochs)
+        if not (shares := divide(trainer.rows, side)):
             return attempt("a side has too few rows")
         # The control trains just as the children do, so that extra training is no gain.
-        control, *children = (bench.fork() for _ in range(3))
-        bench.train(
-            [control, *children], [bench.rows, *shares], self.epochs, f"splitting {node.name}"
+        control, *children = (trainer.fork() for _ in range(3))
+        trainer.train(
+            [control, *children], [trainer.rows, *shares], self.epochs, f"splitting {node.name}"
         )
-        judge = bench.rows.judge
-        losses = [bench.losses(net, judge) for net in (node.network, control, *children)]
+        judge = trainer.rows.judge
+        losses = [trainer.losses(each, judge) for each in (node.learner, control, *children)]
         result = self.test(attempt("", n_first=len(shares[0].train)), judge, members[side], *losses)
         if result.verdict == ACCEPTED:
-            self.tree.split(index, side, children, bench.n_shared)
-        return replace(result, shared_layers=bench.n_shared)
+            self.tree.split(index, side, children, trainer.n_shared)
+        return replace(result, shared_layers=trainer.n_shared)
 
     def test(
         self,
@@ -130,14 +129,14 @@ class Grower:
         first: np.ndarray,
         second: np.ndarray,
     ) -> Attempt:
-        """Judge two networks against one, given each network's loss on every judging row."""
+        """Judge two learners against one, given each learner's loss on every judging row."""
         side = np.isin(judge.cells, second_cells)
         split = np.where(side, second, first)
         if self.settings.search == "paper":
             test = paired_test(unsplit - split, judge.groups)
         else:
             # Two runs of training differ by luck, and with many rows a test would notice.
-            # So the pair must beat every single network at hand, either child included.
+            # So the pair must beat every single learner at hand, either child included.
             points = self.setup.space.planar(judge.coords[judge.index])
             blocks = blocks_by_side(points, side, judge.groups)
             tests = (block_test(one - split, blocks) for one in (unsplit, before, first, second))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stargeo.methods.branching.branch_trainer import BranchTrainer, row_losses
+from stargeo.methods.branching.branch_trainer import BranchTrainer
 from stargeo.methods.branching.settings import TreeSettings
 from stargeo.partition.cells import Cells
 from stargeo.partition.scan import absorb_islands, normal_scan, poisson_scan
@@ -14,20 +14,25 @@ def grid_side(settings: TreeSettings, level: int) -> int:
 
 
 def scan_errors(
-    bench: BranchTrainer, cells: Cells, members: np.ndarray, settings: TreeSettings, level: int
+    trainer: BranchTrainer, cells: Cells, members: np.ndarray, settings: TreeSettings, level: int
 ) -> np.ndarray:
     """Return which of a region's cells form the subset with unusually large errors."""
     unit_of_cell, touching = cells.merged(grid_side(settings, level))
     units, examples, unit_of_member = np.unique(
         unit_of_cell[members], return_index=True, return_inverse=True
     )
-    rows = bench.rows.train
+    rows = trainer.rows.train
     row_units = np.searchsorted(units, unit_of_cell[rows.cells])
     counts = np.bincount(row_units, minlength=len(units))
-    outputs, target, held = bench.outputs(bench.network, rows), rows.target[rows.index], counts > 0
+    outputs, target, held = (
+        trainer.outputs(trainer.parent, rows),
+        rows.target[rows.index],
+        counts > 0,
+    )
     side = np.zeros(len(units), bool)
-    if bench.setup.task == "regression":
-        totals = np.bincount(row_units, row_losses(outputs, target), len(units))
+    if trainer.setup.task == "regression":
+        losses = trainer.setup.likelihood.row_losses(outputs, target)
+        totals = np.bincount(row_units, losses, len(units))
         side[held] = normal_scan(totals[held] / counts[held], counts[held])
     else:
         pairs, size = row_units * outputs.shape[1] + target, len(units) * outputs.shape[1]

@@ -1,8 +1,8 @@
-"""Mending a tree that grew one cut at a time.
+"""Refining a tree that grew one cut at a time.
 
-An early cut is made between networks that each still serve several regions, so it may leave
+An early cut is made between learners that each still serve several regions, so it may leave
 slivers, or divide a region that no later split can rejoin. With all leaves known, borders are
-drawn again among them, and leaves that one network serves as well are merged.
+drawn again among them, and leaves that one learner serves as well are merged.
 """
 
 from dataclasses import replace
@@ -21,7 +21,7 @@ MOST_LOSSES = 1_000_000  # leaves x rows
 
 
 def grow_and_refine(grower: Grower) -> None:
-    """Grow the tree and then, unless the search is the paper's, mend it."""
+    """Grow the tree and then, unless the search is the paper's, refine it."""
     # BLAS's idle threads spin, and would take a core from the training between its products.
     with threadpool_limits(1, "blas"):
         grower.grow()
@@ -47,9 +47,11 @@ def _refine(grower: Grower) -> None:
 def retrain(grower: Grower) -> None:
     """Train the leaves' own layers further, on the rows that they have now."""
     for leaf in grower.tree.leaves:
-        bench = _bench(grower, leaf, grower.tree.node_of_cell == leaf)
-        if len(bench.rows.train):
-            bench.train([bench.network], [bench.rows], grower.short_epochs, "retraining a region")
+        trainer = _trainer(grower, leaf, grower.tree.node_of_cell == leaf)
+        if len(trainer.rows.train):
+            trainer.train(
+                [trainer.parent], [trainer.rows], grower.short_epochs, "retraining a region"
+            )
 
 
 def _redraw(grower: Grower) -> None:
@@ -62,8 +64,8 @@ def _redraw(grower: Grower) -> None:
     rows = rows.thinned(most, most)
     area = Area(tree.cells, np.arange(len(tree.node_of_cell)), rows.train.cells)
     before = tree.region_of_cell()
-    networks = [tree.nodes[leaf].network for leaf in leaves]
-    train, tune = rival_losses(_whole_bench(grower), networks, rows, before[rows.train.cells])
+    learners = tree.branches
+    train, tune = rival_losses(_whole_trainer(grower), learners, rows, before[rows.train.cells])
 
     def preferred(old: np.ndarray, new: np.ndarray) -> np.ndarray:
         costs = tune.under(new[tune.cells]) - tune.under(old[tune.cells])
@@ -88,32 +90,32 @@ def _try_merging(grower: Grower, leaf: int, tried: set[frozenset[int]]) -> None:
         return
     tried.add(frozenset((host, leaf)))
     both = own | (tree.node_of_cell == host)
-    bench = _bench(grower, host, both)
-    merged = bench.fork()
-    bench.train([merged], [bench.rows], grower.epochs, "merging regions")
+    trainer = _trainer(grower, host, both)
+    merged = trainer.fork()
+    trainer.train([merged], [trainer.rows], grower.epochs, "merging regions")
     judge = grower.rows.judge.where(both[grower.rows.judge.cells])
-    attempt = Attempt(name, "", len(bench.rows.train))
+    attempt = Attempt(name, "", len(trainer.rows.train))
     if len(judge):
-        unsplit = _whole_bench(grower).losses(merged, judge)
+        unsplit = _whole_trainer(grower).losses(merged, judge)
         apart = _losses(grower, [host, leaf], judge)
         attempt = grower.test(attempt, judge, np.flatnonzero(own), unsplit, unsplit, *apart)
     if attempt.verdict != ACCEPTED:
-        tree.nodes[host].network = merged
+        tree.nodes[host].learner = merged
         tree.node_of_cell[own] = host
     verdict = "kept apart" if attempt.verdict == ACCEPTED else "merged"
     tree.attempts.append(replace(attempt, verdict=verdict, loss_before=None))
 
 
 def _losses(grower: Grower, leaves: list[int], rows: RegionRows) -> np.ndarray:
-    bench = _whole_bench(grower)
-    return np.stack([bench.losses(grower.tree.nodes[leaf].network, rows) for leaf in leaves])
+    trainer = _whole_trainer(grower)
+    return np.stack([trainer.losses(grower.tree.nodes[leaf].learner, rows) for leaf in leaves])
 
 
-def _whole_bench(grower: Grower) -> BranchTrainer:
-    """Return a bench that shares nothing, and so can score any leaf's network."""
-    return BranchTrainer(grower.setup, grower.tree.nodes[0].network, 0, grower.rows)
+def _whole_trainer(grower: Grower) -> BranchTrainer:
+    """Return a trainer that shares nothing, and so can score any leaf's learner."""
+    return BranchTrainer(grower.setup, grower.tree.root, 0, grower.rows)
 
 
-def _bench(grower: Grower, leaf: int, cells: np.ndarray) -> BranchTrainer:
+def _trainer(grower: Grower, leaf: int, cells: np.ndarray) -> BranchTrainer:
     node = grower.tree.nodes[leaf]
-    return BranchTrainer(grower.setup, node.network, node.n_shared, grower.rows.within(cells))
+    return BranchTrainer(grower.setup, node.learner, node.n_shared, grower.rows.within(cells))

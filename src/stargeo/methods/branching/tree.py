@@ -1,29 +1,24 @@
-"""The hierarchy of regions, and the branched network that mirrors it."""
+"""The hierarchy of regions, and the branches of a learner that mirror it."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-from torch import nn
 
+from stargeo.core.samples import Samples
 from stargeo.core.space import Space
-from stargeo.models.branches import fork, is_chain, layers_of
-from stargeo.models.building import load_weights, weights_of
+from stargeo.learners import Learner
 from stargeo.partition.cells import Cells, restore_cells
-
-# (network, features, rows or None) -> outputs
-Forward = Callable[[nn.Module, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 @dataclass
 class Node:
-    """A region and its whole network, whose first `n_shared` layers are its parent's."""
+    """A region and its whole learner, whose first `n_shared` layers are its parent's."""
 
     name: str  # its path from the root, such as R.1.2
     parent: int | None
     n_shared: int
-    network: nn.Module
+    learner: Learner
 
     @property
     def level(self) -> int:
@@ -60,15 +55,25 @@ class RegionTree:
     attempts: list[Attempt] = field(default_factory=list)
 
     @classmethod
-    def of_one(cls, cells: Cells, network: nn.Module) -> "RegionTree":
+    def of_one(cls, cells: Cells, learner: Learner) -> "RegionTree":
         """Return the tree with no split."""
-        return cls(cells, [Node("R", None, 0, network)], np.zeros(len(cells.centres), np.int32))
+        return cls(cells, [Node("R", None, 0, learner)], np.zeros(len(cells.centres), np.int32))
 
     @property
     def leaves(self) -> list[int]:
         """The node of each region."""
         owners = np.flatnonzero(np.bincount(self.node_of_cell))
         return sorted(map(int, owners), key=lambda node: self.nodes[node].name)
+
+    @property
+    def root(self) -> Learner:
+        """The learner for the whole area."""
+        return self.nodes[0].learner
+
+    @property
+    def branches(self) -> list[Learner]:
+        """The learner of each region."""
+        return [self.nodes[leaf].learner for leaf in self.leaves]
 
     def region_of_cell(self) -> np.ndarray:
         """Return each cell's region, counted from 0."""
@@ -81,60 +86,46 @@ class RegionTree:
         return self.region_of_cell()[self.cells.locate(coords)]
 
     def split(
-        self, parent: int, second: np.ndarray, networks: list[nn.Module], n_shared: int
+        self, parent: int, second: np.ndarray, learners: list[Learner], n_shared: int
     ) -> None:
         """Give a leaf two children. `second` says which of its cells go to the second."""
         self.node_of_cell[self.node_of_cell == parent] = len(self.nodes) + second
-        for number, network in enumerate(networks, 1):
+        for number, learner in enumerate(learners, 1):
             self.nodes.append(
-                Node(f"{self.nodes[parent].name}.{number}", parent, n_shared, network)
+                Node(f"{self.nodes[parent].name}.{number}", parent, n_shared, learner)
             )
 
-    def outputs(self, features: np.ndarray, regions: np.ndarray, forward: Forward) -> np.ndarray:
+    def outputs(self, samples: Samples) -> np.ndarray:
         """Return each row's outputs from the branch of its own region."""
+        regions = self.region_at(samples.coords)
         order, counts = np.argsort(regions, kind="stable"), np.bincount(regions)
-        groups = zip(self.leaves, np.split(order, np.cumsum(counts)[:-1]), strict=False)
-        parts = [
-            forward(self.nodes[leaf].network, features, rows) for leaf, rows in groups if len(rows)
-        ]
+        by_leaf = zip(self.branches, np.split(order, np.cumsum(counts)[:-1]), strict=False)
+        parts = [branch.predict(samples.features, rows) for branch, rows in by_leaf if len(rows)]
         outputs = np.empty((len(regions), parts[0].shape[1]), np.float32)
         outputs[order] = np.concatenate(parts)
         return outputs
 
-    def all_outputs(self, features: np.ndarray, forward: Forward) -> np.ndarray:
-        """Return (rows, branches, outputs). Layers that branches share run once."""
-        cuts = sorted({node.n_shared for node in self.nodes} - {0})
-        done: dict[tuple[int, ...], np.ndarray] = {}
-        branches = []
-        for node in (self.nodes[leaf] for leaf in self.leaves):
-            if not is_chain(node.network):
-                branches.append(forward(node.network, features, None))
-                continue
-            layers, values, start = layers_of(node.network), features, 0
-            for cut in (cut for cut in cuts if cut <= node.n_shared):
-                if (key := tuple(map(id, layers[:cut]))) not in done:
-                    done[key] = forward(nn.Sequential(*layers[start:cut]), values, None)
-                values, start = done[key], cut
-            branches.append(forward(nn.Sequential(*layers[start:]), values, None))
-        return np.stack(branches, axis=1)
+    def all_outputs(self, features: np.ndarray) -> np.ndarray:
+        """Return (rows, branches, outputs)."""
+        return self.root.predict_branches(self.branches, features)
 
     def state(self) -> dict[str, Any]:
-        """Return the tree as JSON values and arrays."""
+        """Return JSON values and arrays. The root's learner is left to whoever fitted it."""
         return {
             "cells": self.cells.state(),
-            "nodes": [vars(node) | {"network": weights_of(node.network)} for node in self.nodes],
+            "nodes": [vars(node) | {"learner": node.learner.state()} for node in self.nodes[1:]],
             "node_of_cell": self.node_of_cell,
             "attempts": [asdict(attempt) for attempt in self.attempts],
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], space: Space, blank: nn.Module) -> "RegionTree":
-        """Undo `state`, given a network of the right shape."""
-        nodes: list[Node] = []
+    def from_state(cls, state: dict[str, Any], space: Space, root: Learner) -> "RegionTree":
+        """Undo `state`."""
+        tree = cls.of_one(restore_cells(space, state["cells"]), root)
         for saved in state["nodes"]:
-            parent = saved["parent"]
-            network = blank if parent is None else fork(nodes[parent].network, saved["n_shared"])
-            load_weights(network, saved["network"])
-            nodes.append(Node(**saved | {"network": network}))
-        attempts = [Attempt(**attempt) for attempt in state["attempts"]]
-        return cls(restore_cells(space, state["cells"]), nodes, state["node_of_cell"], attempts)
+            learner = tree.nodes[saved["parent"]].learner.branch(saved["n_shared"])
+            learner.restore(saved["learner"])
+            tree.nodes.append(Node(**saved | {"learner": learner}))
+        tree.node_of_cell = state["node_of_cell"]
+        tree.attempts = [Attempt(**attempt) for attempt in state["attempts"]]
+        return tree

@@ -1,0 +1,1 @@
+"""A mean function plus a spatial effect: `Kriged`, and the ways of fitting one."""

@@ -1,0 +1,127 @@
+"""Fitting the mean function by generalised least squares, in turn with the covariance."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stargeo.core.samples import Samples
+from stargeo.learners import Learner, Lesson, teach
+from stargeo.methods.interface import Setup
+from stargeo.methods.kriging.cross_fitting import (
+    FOLDS,
+    cross_fit,
+    fit_committee,
+    fit_plain_folds,
+    needs_folds,
+)
+from stargeo.methods.kriging.kriged import Kriged
+from stargeo.methods.kriging.means import Average, Committee
+from stargeo.methods.kriging.settings import GlsSettings
+from stargeo.training import Examples, History, TrainingSettings
+
+# A restart is kept unless its loss is higher by this share. New learners differ from each other,
+# so the average of their refits is better.
+CLEAR_GAIN = 0.02
+# A refit has more rows and is averaged with others, so it can train this many times as long as
+# the fit that validated best without overfitting.
+REFIT_LENGTH = 1.5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A way to train the mean function."""
+
+    start: Learner | None  # None starts anew
+    settings: TrainingSettings
+    epochs: int = 0  # to train for when no rows are left to stop by
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.start is not None
+
+
+class GlsFit:
+    """Takes a `Kriged` from the plain learner to one that was fitted under the GLS loss."""
+
+    def __init__(self, setup: Setup, settings: GlsSettings, kriged: Kriged, plain: Learner) -> None:
+        self.setup, self.settings, self.kriged = setup, settings, kriged
+        self.learner = plain  # the best so far
+        self.recipe = Recipe(plain, setup.training)  # which made it
+
+    def alternate(self, rows: Samples, label: str) -> dict[str, History]:
+        """Update the learner and then the covariance, `rounds` times. Return the curves."""
+        curves, self.kriged.plain = {}, self.kriged.mean
+        for turn in range(1, self.settings.rounds + 1):
+            name = f"{label} round {turn}"
+            curves[name] = self._update_learner(rows, turn, name)
+            self.kriged.mean = Average([self.learner])
+            # This also sets the intercept, which the GLS loss barely constrains.
+            self.kriged.fit_effect(rows, keep_form=turn < self.settings.rounds)
+        return curves
+
+    def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
+        """With the way to train chosen, calibrate, and let the validation rows train too."""
+        if needs_folds(train, val):
+            n_folds = max(FOLDS, self.settings.refits)
+            return cross_fit(self.kriged, self._fit_folds, train, val, n_folds)
+        self.kriged.condition(rows)
+        if self.settings.refits:
+            self.kriged.mean = Average(self._refits(rows))
+            self.kriged.recondition(rows)
+
+    def _update_learner(self, rows: Samples, turn: int, label: str) -> History:
+        """Train in each way, keep the learner that validates best, and return its curve."""
+        training, (train, val) = self.setup.training, self.kriged.gls_examples(rows)
+        recipes = [Recipe(self.learner, training)]
+        if rate := self.settings.restart_rate:
+            # The plain fit has learnt some of the spatial effect, which is hard to unlearn.
+            anew = training, len(train.rows), rate, self.settings.restart_decay
+            recipes.append(Recipe(None, self.learner.for_restart(*anew)))
+        tried: list[tuple[History, Learner, Recipe]] = []
+        for recipe in recipes:
+            learner = self._first_learner(recipe.start, 0)
+            lesson = Lesson(learner, train, val, self.setup.seed + turn, recipe.fine_tunes)
+            [curve] = teach([lesson], recipe.settings, label)
+            tried.append((curve, learner, recipe))
+        is_clear = min(tried[0][0].val_loss) < (1 - CLEAR_GAIN) * min(tried[-1][0].val_loss)
+        curve, self.learner, recipe = tried[0 if is_clear else -1]
+        epochs = math.ceil(REFIT_LENGTH * curve.epoch[np.argmin(curve.val_loss)])
+        self.recipe = replace(recipe, epochs=min(epochs, training.epochs or epochs))
+        return curve
+
+    def _refits(self, rows: Samples) -> list[Learner]:
+        recipe, (train, val) = self.recipe, self.kriged.gls_examples(rows)
+        both = replace(train, rows=np.concatenate([train.rows, val.rows]))
+        learners = [self._first_learner(recipe.start, k) for k in range(self.settings.refits)]
+        lessons = [
+            Lesson(learner, both, None, self.setup.seed + number, recipe.fine_tunes)
+            for number, learner in enumerate(learners)
+        ]
+        teach(lessons, replace(recipe.settings, epochs=recipe.epochs, patience=0), "GLS refit")
+        return learners
+
+    def _fit_folds(self, rows: Samples, folds: np.ndarray) -> None:
+        """Fit a committee by least squares, and from it one by GLS."""
+        kriged, effect, recipe = self.kriged, self.kriged.effect, self.recipe
+        fit_plain_folds(self.setup, kriged, rows, folds)
+        committee = kriged.plain = kriged.mean
+        assert isinstance(committee, Committee)
+
+        def examples(train: np.ndarray, val: np.ndarray) -> tuple[Examples, Examples]:
+            neighbours, weights, train, val = effect.decorrelation_among(train, val)
+            loss = kriged.gls_loss(rows, neighbours, weights)
+            return Examples(rows.features, loss, train), Examples(rows.features, loss, val)
+
+        for _ in range(self.settings.rounds):
+            learners = [
+                self._first_learner(member if recipe.fine_tunes else None, fold)
+                for fold, member in enumerate(committee.learners)
+            ]
+            how = recipe.settings, self.setup.seed, recipe.fine_tunes
+            committee = kriged.mean = fit_committee(learners, rows, folds, examples, *how)
+            committee.shrink(*effect.slope(rows.target, committee.unseen(rows, folds)))
+            effect.fit(rows.target - committee.unseen(rows, folds))
+
+    def _first_learner(self, start: Learner | None, number: int) -> Learner:
+        return start.branch() if start else self.setup.new_learner(number)
