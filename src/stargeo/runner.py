@@ -14,14 +14,17 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.files import read_json, write_json
 from stargeo.core.notes import warn, warnings_in
 from stargeo.data.dataset import Dataset
+from stargeo.experiment.evaluation import evaluate
 from stargeo.experiment.idle_facts import facts_of, refuse_other_recipe
-from stargeo.experiment.outcome import Outcome, evaluate
+from stargeo.experiment.outcome import Outcome
 from stargeo.experiment.stages import StageStore
 from stargeo.experiment.trial import Log, Trial, load_and_fit, load_dataset
 from stargeo.inference.fitted import FittedModel, choose_device
 from stargeo.inference.saving import code_needed, load, save_model
 from stargeo.models.building import own_random_streams
 from stargeo.reporting.diagnostics import write_diagnostics
+from stargeo.reporting.method_files import write_method_files
+from stargeo.reporting.prediction_files import PredictionFiles
 from stargeo.reporting.record import metrics_record, run_record
 from stargeo.reporting.result_maps import write_result_maps
 from stargeo.reporting.run_report import write_report
@@ -122,15 +125,15 @@ def execute(
     store = StageStore(stages or folder / STAGES, log.say)
     with run_folder(folder, config["overwrite"]) as scratch, own_random_streams(config["seed"]):
         with log.timing("load"):
-            # Taken first, so that an input which changes during the run does not pass as read.
+            # The inputs are hashed before they are read, so a change during the run shows later.
             fingerprint = run_fingerprint(config) if data is None else None
             sources = _own_sources(config)
             refuse_other_recipe(config, overrides)
             data, idle = _load(config, [] if in_sweep else overrides, data, shared=bool(stages))
             overrides = without_idle(overrides, config, idle) if in_sweep else overrides
         trial = _fit(config, log, data, fit_stage=store.fit_stage)
-        with log.timing("predict"):
-            outcome = evaluate(trial, scratch)
+        with log.timing("predict"), PredictionFiles(trial, scratch) as files:
+            outcome = evaluate(trial, files)
         with log.timing("write"):
             table = _write(outcome, scratch)
             metrics, record = metrics_record(outcome), run_record(outcome, config, overrides)
@@ -144,7 +147,7 @@ def execute(
         write_json(record, scratch / "run.json")
     if stages is None:
         shutil.rmtree(store.folder, ignore_errors=True)
-    for note in notes:  # Most are in the description of the data, or under the table.
+    for note in notes:  # Print those that the data's description and the table left out.
         if not any(note in text for text in [*said, table]):
             log.say(f"  {note}")
     log.say(f"\n{table}\nThe files are in {folder}")
@@ -163,12 +166,12 @@ def shared_dataset(config: Config) -> Dataset:
 
 
 def _load(
-    config: Config, words: list[str], given: Dataset | None, shared: bool
+    config: Config, overrides: list[str], given: Dataset | None, shared: bool
 ) -> tuple[Dataset | None, Idle]:
-    """Return the data and the keys that it makes idle, unless the words change one of them."""
+    """Return the data and the keys that it makes idle, unless the overrides change one of them."""
     read = cache(lambda: given or (shared_dataset if shared else load_dataset)(config))
     facts = facts_of(config, read, given is not None)
-    refuse_idle(config, words, facts)
+    refuse_idle(config, overrides, facts)
     if "transfer" in config:  # It loads its own regions.
         return given, idle_keys(config)
     return read(), idle_keys(config, facts)
@@ -198,6 +201,5 @@ def _write(outcome: Outcome, folder: Path) -> str:
     save_model(model, folder / "model", outcome.trial.train or outcome.trial.val or None)
     write_result_maps(outcome, folder)
     write_diagnostics(outcome, folder)
-    for report in model.method.reports:
-        targets.locate(report)(outcome, folder)
+    write_method_files(outcome, folder)
     return write_score_table(outcome, folder)

@@ -14,7 +14,7 @@ from stargeo.data.splits.folds import kfold
 from stargeo.data.splits.groups import with_groups
 from stargeo.data.splits.roles import Role, deal_by_class
 from stargeo.data.table import from_frame
-from stargeo.experiment.outcome import evaluate
+from stargeo.experiment.evaluation import evaluate
 from stargeo.experiment.trial import Log, load_and_fit, load_dataset
 
 SIDE, PITCH = 5, 8  # pixels: of a polygon, and from one to the next
@@ -58,7 +58,7 @@ def visits(kind, n_sites=100, n_visits=8):
 
 def scores(folder, *words, data=None):
     trial = load_and_fit(stargeo.compose(*words), Log(), data)
-    return evaluate(trial, folder).scores(Role.TEST)
+    return evaluate(trial).scores(Role.TEST)
 
 
 def is_whole(roles, groups):

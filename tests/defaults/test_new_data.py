@@ -17,9 +17,10 @@ from stargeo.data import preprocessing
 from stargeo.data.preprocessing import Preprocessor
 from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
-from stargeo.experiment.outcome import evaluate
+from stargeo.experiment.evaluation import evaluate
 from stargeo.experiment.trial import Log, load_and_fit, load_dataset, split_and_prepare
 from stargeo.inference.saving import save_model
+from stargeo.reporting.prediction_files import PredictionFiles
 from stargeo.reporting.record import run_record
 from stargeo.transfer.steps import transfer
 
@@ -66,6 +67,11 @@ def fit_scene(folder, bands, target, *words, **keys):
     return load_and_fit(config | keys, Log())
 
 
+def written(trial, folder):
+    with PredictionFiles(trial, folder) as files:
+        return evaluate(trial, files)
+
+
 def imagery(n_bands=4):
     """Return bands whose range is wider than an offset of 1000, and their target."""
     bands = np.random.default_rng(0).gamma(4, 150, (n_bands, 30, 40))
@@ -82,7 +88,7 @@ def test_a_band_that_covers_part_of_the_scene(tmp_path):
     bands[3, :, 20:] = np.nan
     labels = np.where(np.arange(40) < 22, target, np.nan)  # A few labelled pixels lack it too.
     trial = fit_scene(tmp_path, bands, labels)
-    record = run_record(evaluate(trial, tmp_path), stargeo.compose(), [])
+    record = run_record(written(trial, tmp_path), stargeo.compose(), [])
     wanted = np.where(np.arange(40) < 20, target, np.nan)
     np.testing.assert_allclose(read_raster(tmp_path / "predictions.tif"), wanted, atol=1e-3)
     assert record["not_predicted"] == {"lacking what training had": 600}
@@ -91,7 +97,7 @@ def test_a_band_that_covers_part_of_the_scene(tmp_path):
         np.testing.assert_allclose(mapped(trial.model, bands, tmp_path), wanted, atol=1e-3)
     filled = mapped(trial.model, bands, tmp_path, fill_gaps=True)
     np.testing.assert_allclose(filled[:, 20:], (bands[0, :, 20:] + 600) / 1000, atol=0.05)
-    evaluate(fit_scene(tmp_path, bands, labels, fill_gaps=True), tmp_path)
+    written(fit_scene(tmp_path, bands, labels, fill_gaps=True), tmp_path)
     assert np.isfinite(read_raster(tmp_path / "predictions.tif")).all()
 
 
@@ -153,12 +159,12 @@ def test_a_few_gaps_in_training_license_a_few_more():
         assert stargeo.predict(model, holed).prediction.isna().sum() == n_blank
 
 
-def test_a_test_row_without_a_prediction_has_no_score(tmp_path):
+def test_a_test_row_without_a_prediction_has_no_score():
     frame = survey()
     tested = fit(frame).rows(Role.TEST)
     frame.loc[tested[:3], "warmth"] = np.nan
-    outcome = evaluate(trial := fit(frame), tmp_path)
-    np.testing.assert_array_equal(trial.rows(Role.TEST), tested[3:])
+    outcome = evaluate(fit(frame))
+    np.testing.assert_array_equal(outcome.rows(Role.TEST), tested[3:])
     assert outcome.scores(Role.TEST)["ridge"]["rmse"] < 0.05
 
 
@@ -237,7 +243,7 @@ def test_transfer_holds_b_against_a_and_keeps_its_sites_whole(tmp_path):
         stargeo.predict(adapted, b)
     b[["x", "y"]] = b[["x", "y"]][:40].to_numpy().repeat(5, axis=0)
     b.loc[:9, "red"] = np.nan
-    evaluate(carried(tmp_path, b, share=0.3), tmp_path)
+    written(carried(tmp_path, b, share=0.3), tmp_path)
     table = pd.read_csv(tmp_path / "predictions.csv")
     assert (table.prediction.isna() == b.red.isna()).all()
     assert table.groupby("x").split.nunique().max() == 1

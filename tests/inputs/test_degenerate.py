@@ -7,7 +7,7 @@ from inputs.tiny import GP_METHODS, METHODS, as_classes, classifies, fit, survey
 import stargeo
 from stargeo import StargeoError
 from stargeo.data.splits.roles import Role
-from stargeo.experiment.outcome import evaluate
+from stargeo.experiment.evaluation import evaluate
 from stargeo.reporting.score_table import score_table
 
 FRAME = survey(60)
@@ -54,7 +54,7 @@ def test_classes_with_one_row_or_none_in_training(method, tmp_path):
     shares = stargeo.predict(trial.model, frame).filter(like="p_")
     assert shares.shape == (60, 12)
     np.testing.assert_allclose(shares.sum(axis=1, skipna=False), 1, atol=1e-4)
-    table = score_table(evaluate(trial, tmp_path), Role.TEST).set_index("class")
+    table = score_table(evaluate(trial), Role.TEST).set_index("class")
     tested = frame["value"][trial.rows(Role.TEST)].value_counts()
     for name in frame["value"].unique():
         assert table.loc[name, "support"] == tested.get(name, 0)
@@ -65,7 +65,7 @@ def test_an_overflowing_loss_ends_in_finite_scores_or_its_cause(method, tmp_path
     frame = FRAME.copy()
     frame.loc[fit("ridge", FRAME).rows(Role.VAL)[0], "a"] = 1e25
     try:
-        scores = evaluate(fit(method, frame), tmp_path).scores(Role.TEST)
+        scores = evaluate(fit(method, frame)).scores(Role.TEST)
     except StargeoError as error:
         assert "look for extreme" in str(error)
     else:

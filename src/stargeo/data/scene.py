@@ -23,6 +23,22 @@ class Scene(ABC):
         Several threads may call this at once.
         """
 
+    def read_with_halo(self, window: Window, halo: int) -> np.ndarray:
+        """Return the window and `halo` pixels on each side, as new (rows, columns, steps, bands).
+
+        Pixels beyond the scene's edge are NaN, like any others without data.
+        """
+        (top, bottom), (left, right) = window.toranges()
+        above, below = min(halo, top), min(halo, self.grid.height - bottom)
+        before, after = min(halo, left), min(halo, self.grid.width - right)
+        inside = Window.from_slices((top - above, bottom + below), (left - before, right + after))
+        values = self.read(inside)
+        image = values.reshape(inside.height, inside.width, *values.shape[1:])
+        if above == below == before == after == halo:
+            return image
+        margins = [(halo - above, halo - below), (halo - before, halo - after), (0, 0), (0, 0)]
+        return np.pad(image, margins, constant_values=np.nan)
+
     def as_stored(self, value: float, step: int, band: int) -> float:
         """Return a value that was read as its file holds it, which is what nodata refers to."""
         return float(str(np.float32(value)))

@@ -13,24 +13,28 @@ import numpy as np
 from stargeo.config import Config
 from stargeo.core import targets
 from stargeo.core.errors import StargeoError
-from stargeo.core.names import listed
 from stargeo.core.samples import Samples
 from stargeo.data.checks.extents import extent_of
-from stargeo.data.checks.lost_rows import LOST, loss_note, without_rare_gaps
+from stargeo.data.checks.lost_rows import LOST, without_rare_gaps
 from stargeo.data.checks.ranges import Ranges
 from stargeo.data.checks.training_rows import screened
 from stargeo.data.dataset import Dataset, SceneData, TableData
-from stargeo.data.passes import holding_data, read_pixels
-from stargeo.data.preprocessing import Preprocessor, Raw, has_data, plain_values
+from stargeo.data.preprocessing import Preprocessor, Raw, plain_values
 from stargeo.data.scene_sample import sample_pixels
 from stargeo.data.splits.groups import with_groups
 from stargeo.data.splits.roles import Role
-from stargeo.data.subsets import only_rows
+from stargeo.experiment.labelled_rows import (
+    fitted_rows,
+    labelled,
+    labelled_features,
+    read_features,
+    without_empty_pixels,
+    without_lacking_pixels,
+)
 from stargeo.inference.fitted import FittedModel, Schema
-from stargeo.inference.screening import REASONS, Screen, Verdict
+from stargeo.inference.screening import Screen
+from stargeo.likelihoods import likelihood_for
 from stargeo.methods.checks import require_learnt, require_suited
-
-MANY_POLYGONS = 5000  # Among more, a few that hold no data decide nothing.
 
 
 @dataclass
@@ -96,28 +100,16 @@ def split(config: Config, data: Dataset) -> tuple[Dataset, np.ndarray]:
 
 def split_and_prepare(config: Config, data: Dataset, **extras: Any) -> Trial:
     """Split the data, and build a model for it that is yet to fit."""
-    data = _on_the_imagery(with_groups(copy(data)))
+    data = without_empty_pixels(with_groups(copy(data)))
     trial = prepare(config, *split(config, data), **extras)
     if not isinstance(data, SceneData) or trial.data.groups is None or LOST not in trial.data.notes:
         return trial
-    # Whole polygons can lack a band, and a class would be lost if those were the ones to train it.
-    [raw] = read_pixels(data.scene, [data.pixels])
-    verdicts, tally = trial.screen.sift(raw)
-    del raw, trial
-    lost = verdicts > Verdict.FILLED
-    rest = only_rows(data, ~lost, "without the bands and dates that the others have")
-    names = listed(sorted({name for kind, name in tally.causes if kind == Verdict.LACKING}))
-    cause = f"{tally.rows[Verdict.LACKING]:,} of {len(lost):,} labelled pixels lack {names}"
-    rest.notes = rest.notes | {LOST: loss_note(cause, data, data.target, rest.target)}
+    # Whole polygons lack a band. If they were a class's training polygons, the class would be
+    # lost, so the split is drawn again without them.
+    screen = trial.screen
+    del trial  # Its samples are freed before the pixels are read again.
+    rest = without_lacking_pixels(data, screen)
     return prepare(config, *split(config, rest), **extras)
-
-
-def _on_the_imagery(data: Dataset) -> Dataset:
-    """Leave out empty pixels before the split, lest a class's test or training polygon be one."""
-    if not isinstance(data, SceneData) or data.groups is None or data.groups.max() > MANY_POLYGONS:
-        return data
-    seen = holding_data(data.scene, data.pixels)
-    return only_rows(data, seen, REASONS[Verdict.EMPTY]) if 0 < seen.sum() < len(seen) else data
 
 
 def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> Trial:
@@ -126,17 +118,14 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
     raw_train, raw_val = read_features(data, roles, [Role.TRAIN, Role.VAL])
     if had_rows and not len(raw_train):
         raise StargeoError(f"no training pixel of {data.name} holds data: check its nodata value")
-    raw_train, raw_val = screened(data, [raw_train, raw_val], _fitted_rows(data, roles))
+    raw_train, raw_val = screened(data, [raw_train, raw_val], fitted_rows(data, roles))
     fill_gaps = config["fill_gaps"]
     (raw_train, raw_val), shares = without_rare_gaps(data, roles, [raw_train, raw_val], fill_gaps)
-    train, val = _fitted_rows(data, roles)
-    ranges = Ranges.of(*(plain_values(raw, data.n_steps) for raw in (raw_train, raw_val)))
-    # A scene's unlabelled pixels are in the same units, however unlike the labelled ones.
+    train, val = fitted_rows(data, roles)
     scene = sample_pixels(data.scene) if isinstance(data, SceneData) else None
-    if scene is not None and len(scene):
-        ranges = replace(ranges, centre=Ranges.of(scene).centre)
-    schema = replace(_schema(data, train, val), ranges=vars(ranges), gap_shares=shares)
-    # Where validation holds out whole groups, so does the coding of categories by their effect.
+    schema = _schema(data, train, val, _ranges(data, [raw_train, raw_val], scene), shares)
+    # Categories are coded by their effect on held-out folds. If validation keeps groups whole,
+    # those folds must too.
     apart = data.groups is not None and not np.isin(data.groups[val], data.groups[train]).any()
     preprocessor, features = Preprocessor.fit_transform(
         raw_train,
@@ -156,44 +145,11 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
         screen.check(data.features.iloc[np.delete(np.arange(len(data.frame)), data.rows)])
     elif scene is not None and not data.simulated:
         screen.check(scene)
-    on_train, on_val = _labelled(model, data, features, train), labelled(model, data, raw_val, val)
+    on_train, on_val = (
+        labelled_features(model, data, features, train),
+        labelled(model, data, raw_val, val),
+    )
     return Trial(data, roles, model, on_train, on_val, screen)
-
-
-def _fitted_rows(data: Dataset, roles: np.ndarray) -> list[np.ndarray]:
-    """Return the training rows and the validation rows, if there are enough."""
-    train, val = np.flatnonzero(roles == Role.TRAIN), np.flatnonzero(roles == Role.VAL)
-    if len(train) < 2 or not len(val):
-        raise StargeoError(
-            f"the split of {data.name} leaves {len(train)} training and {len(val)} validation "
-            "rows, and a fit needs 2 and 1: give more labelled rows, or change the split"
-        )
-    return [train, val]
-
-
-def read_features(data: Dataset, roles: np.ndarray, wanted: list[Role]) -> list[Raw]:
-    """Return the raw features of each wanted role. Pixels without data lose their role."""
-    row_sets = [np.flatnonzero(roles == role) for role in wanted]
-    if isinstance(data, TableData):
-        return [data.features.iloc[data.rows[rows]] for rows in row_sets]
-    assert isinstance(data, SceneData)
-    values = read_pixels(data.scene, [data.pixels[rows] for rows in row_sets])
-    for index, rows in enumerate(row_sets):
-        if not (seen := has_data(values[index])).all():
-            roles[rows[~seen]] = Role.UNUSED
-            values[index] = values[index][seen]
-    return list(values)
-
-
-def labelled(model: FittedModel, data: Dataset, raw: Raw, rows: np.ndarray) -> Samples:
-    """Return the samples of some labelled rows. An array of raw features is changed in place."""
-    return _labelled(model, data, model.preprocessor.transform(raw, in_place=True), rows)
-
-
-def _labelled(model: FittedModel, data: Dataset, features: np.ndarray, rows: np.ndarray) -> Samples:
-    period = None if data.time is None else data.time[rows]
-    samples = model.with_features(features, data.coords[rows], period, data.target[rows])
-    return replace(samples, groups=None if data.groups is None else data.groups[rows])
 
 
 def describe(data: Dataset, roles: np.ndarray) -> str:
@@ -209,22 +165,34 @@ def describe(data: Dataset, roles: np.ndarray) -> str:
     return "\n".join(lines)
 
 
-def _schema(data: Dataset, train: np.ndarray, val: np.ndarray) -> Schema:
-    layout = data.layout if isinstance(data, TableData) else None
-    scaling = (0.0, 1.0)
-    if data.task == "regression":
-        scaling = _target_scaling(data.target[train], data.target[val])
+def _ranges(data: Dataset, fitted: list[Raw], scene: np.ndarray | None) -> Ranges:
+    """Return the ranges of the features, from the fitted rows and a sample of their scene."""
+    ranges = Ranges.of(*(plain_values(raw, data.n_steps) for raw in fitted))
+    if scene is None or not len(scene):
+        return ranges
+    # New scenes are compared with this whole scene, as its labelled pixels may be untypical of it.
+    return replace(ranges, centre=Ranges.of(scene).centre)
+
+
+def _schema(
+    data: Dataset, train: np.ndarray, val: np.ndarray, ranges: Ranges, gap_shares: np.ndarray | None
+) -> Schema:
+    likelihood = likelihood_for(data.task, len(data.classes.names) if data.classes else 1)
+    offset, scale = likelihood.scaling(data.target[train], data.target[val])
     space = data.space.centred_on(data.coords[train])
     return Schema(
-        data.name, data.simulated, data.task, data.target_name, data.classes, space, data.bands,
-        layout, *scaling, extent=extent_of(data.coords, space), genuine=list(data.genuine),
-    )  # fmt: skip
-
-
-def _target_scaling(train: np.ndarray, val: np.ndarray) -> tuple[float, float]:
-    """Return the offset and the scale of a regression target."""
-    if np.ptp(train) > 0:
-        return float(train.mean()), float(train.std())
-    # A constant has no scale. A tiny one keeps whatever a method adds to it out of sight.
-    constant = float(train[0])
-    return constant, float(np.abs(val - constant).max()) or 1e-9 * (abs(constant) or 1.0)
+        name=data.name,
+        simulated=data.simulated,
+        task=data.task,
+        target_name=data.target_name,
+        classes=data.classes,
+        space=space,
+        bands=data.bands,
+        layout=data.layout if isinstance(data, TableData) else None,
+        target_offset=offset,
+        target_scale=scale,
+        ranges=vars(ranges),
+        gap_shares=gap_shares,
+        extent=extent_of(data.coords, space),
+        genuine=list(data.genuine),
+    )

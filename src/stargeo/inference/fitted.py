@@ -1,12 +1,12 @@
 """A fitted model: the method, with all that lies between it and the user's own values."""
 
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.special import ndtri, softmax
 from torch import nn
 
 from stargeo.core import targets
@@ -16,14 +16,26 @@ from stargeo.core.samples import Samples, Task
 from stargeo.core.space import Space
 from stargeo.data.layout import TableLayout
 from stargeo.data.preprocessing import Preprocessor, Raw
+from stargeo.inference.answer import (
+    CONFIDENCE,
+    LOWER,
+    UPPER,
+    VALUE,
+    Answer,
+    class_layer,
+    probability_layers,
+)
 from stargeo.learners import Learner
 from stargeo.likelihoods import Likelihood
 from stargeo.methods.interface import Method, Prediction, Scaling, Setup
+from stargeo.methods.prediction import SD, STANDARD_LAYERS, Layer
 from stargeo.training import TrainingSettings
 
 CHUNK = 65_536
 WIDEST_FOR_CPU = 128
-Z_95 = float(ndtri(0.975))
+UPPER_LEVEL = 0.975  # the quantile at which the 95% interval ends
+
+LayerValues = list[tuple[Layer, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -40,43 +52,11 @@ class Schema:
     layout: TableLayout | None  # None for imagery
     target_offset: float = 0.0
     target_scale: float = 1.0
-    # What `screening` holds new data against. Without them, it takes any.
+    # What `screening` compares new data with. Runs saved in format 1 have none of these.
     ranges: dict[str, np.ndarray] | None = field(default=None, compare=False)  # of a `Ranges`
     gap_shares: np.ndarray | None = field(default=None, compare=False)
     extent: np.ndarray | None = field(default=None, compare=False)
     genuine: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Answer:
-    """Predictions for some rows, in the user's units."""
-
-    prediction: np.ndarray  # class indices or values
-    probabilities: np.ndarray | None = None
-    partition: np.ndarray | None = None
-    mean: np.ndarray | None = None
-    sd: np.ndarray | None = None
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Return the fields that this method fills."""
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def take(self, rows: np.ndarray) -> Self:
-        """Return the chosen rows."""
-        return replace(self, **{name: value[rows] for name, value in self.arrays().items()})
-
-    def interval(self) -> dict[str, np.ndarray]:
-        """Return the mean function, the standard deviation and the 95% interval, if any."""
-        if self.sd is None:
-            return {}
-        lower, upper = self.prediction - Z_95 * self.sd, self.prediction + Z_95 * self.sd
-        mean = {} if self.mean is None else {"mean": self.mean}
-        return {**mean, "sd": self.sd, "lower": lower, "upper": upper}
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        """Return the parts one after another."""
-        return cls(**{k: np.concatenate([vars(p)[k] for p in parts]) for k in parts[0].arrays()})
 
 
 @dataclass
@@ -141,15 +121,11 @@ class FittedModel:
         target: np.ndarray | None = None,
     ) -> Samples:
         """Return the samples of features that the preprocessor has already transformed."""
-        if self.schema.classes:
-            scaled = np.zeros(len(coords)) if target is None else target
-            scaled = scaled.astype(np.int64)
-        elif target is None:
-            scaled = np.zeros(len(coords), np.float32)
-        else:
-            scaled = (target - self.schema.target_offset) / self.schema.target_scale
-            scaled = scaled.astype(np.float32)
-        return Samples(features, coords, scaled, time)
+        offset, scale = self.schema.target_offset, self.schema.target_scale
+        if target is None:
+            target = np.full(len(coords), offset)  # This is encoded as zeros.
+        encoded = self.method.setup.likelihood.encode(target, offset, scale)
+        return Samples(features, coords, encoded, time)
 
     def predict(self, samples: Samples, stage: Method | None = None) -> Answer:
         """Predict with the method, or with one of its stages."""
@@ -157,31 +133,65 @@ class FittedModel:
         return Answer.joined([self.answer(stage.predict(chunk)) for chunk in samples.chunks(CHUNK)])
 
     def answer(self, prediction: Prediction, probabilities: bool = True) -> Answer:
-        """Turn what a method gives into the user's units."""
-        for values in (prediction.outputs, prediction.sd):
-            if values is not None and not np.isfinite(values).all():
-                raise StargeoError(
-                    f"{self.method.label} gave predictions that are not finite: look for extreme "
-                    "feature values, such as a code for no data, and declare it as nodata"
-                )
-        if self.schema.classes:
-            shares = softmax(prediction.outputs, axis=1) if probabilities else None
-            return Answer(
-                prediction.outputs.argmax(axis=1).astype(np.int16), shares, prediction.partition
+        """Turn what a method gives into the user's units, and add the layers that follow."""
+        outputs, sd = prediction.outputs, prediction.layers.get(SD)
+        if not np.isfinite(outputs).all() or (sd is not None and not np.isfinite(sd).all()):
+            raise StargeoError(
+                f"{self.method.label} gave predictions that are not finite: look for extreme "
+                "feature values, such as a code for no data, and declare it as nodata"
             )
+        if self.schema.classes:
+            main, *derived = self._class_layers(self.schema.classes, outputs, probabilities)
+        else:
+            main, *derived = self._value_layers(outputs.reshape(-1), sd)
+        standard: LayerValues = []
+        own: LayerValues = []
+        for layer, values in prediction.layers.items():
+            group = standard if layer in STANDARD_LAYERS.values() else own
+            group.append((layer, self._in_users_units(layer, values)))
+        # A method's own layers come last, so that ours are the same bands under every method.
+        layers = [main, *standard, *derived, *own]
+        names = Counter(["split", *(layer.name for layer, _ in layers)])
+        if taken := [layer.name for layer, _ in own if names[layer.name] > 1]:
+            raise StargeoError(f"{self.method.label} gives a second layer '{taken[0]}': rename it")
+        answer = Answer(dict(layers))
+        return answer if probabilities else answer.without_probabilities()
 
-        def unscaled(values: np.ndarray | None, offset: float) -> Any:
-            if values is None:
-                return None
-            scale = self.schema.target_scale  # In this order, a standardised zero gives exactly 0.
-            return (values.reshape(-1).astype(np.float64) + offset / scale) * scale
+    def _class_layers(
+        self, classes: Classes, logits: np.ndarray, probabilities: bool
+    ) -> LayerValues:
+        chosen = logits.argmax(axis=1)
+        layers = [(class_layer(classes), chosen.astype(np.int16))]
+        if probabilities:
+            shares = self.method.setup.likelihood.inverse_link(logits)
+            layers.append((CONFIDENCE, shares[np.arange(len(shares)), chosen]))
+            layers += zip(probability_layers(classes), shares.T, strict=True)
+        return layers
 
-        return Answer(
-            unscaled(prediction.outputs, self.schema.target_offset),
-            partition=prediction.partition,
-            mean=unscaled(prediction.mean, self.schema.target_offset),
-            sd=unscaled(prediction.sd, 0.0),
-        )
+    def _value_layers(self, outputs: np.ndarray, sd: np.ndarray | None) -> LayerValues:
+        layers = [(VALUE, self._in_users_units(VALUE, outputs))]
+        if sd is not None:
+            quantile = self.method.setup.likelihood.quantile
+            centre, spread = self._unscaled(outputs), self._in_users_units(SD, sd)
+            layers.append((LOWER, quantile(centre, spread, 1 - UPPER_LEVEL)))
+            layers.append((UPPER, quantile(centre, spread, UPPER_LEVEL)))
+        return layers
+
+    def _in_users_units(self, layer: Layer, values: np.ndarray) -> np.ndarray:
+        if layer.units in ("target", "spread") and self.schema.classes:
+            raise StargeoError(
+                f"layer '{layer.name}' is in the target's units, and classes have none"
+            )
+        if layer.units == "target":
+            return self.method.setup.likelihood.inverse_link(self._unscaled(values)[:, None])[:, 0]
+        if layer.units == "spread":
+            return values.astype(np.float64) * self.schema.target_scale
+        return values
+
+    def _unscaled(self, outputs: np.ndarray) -> np.ndarray:
+        offset, scale = self.schema.target_offset, self.schema.target_scale
+        # In this order, the output that stands for a target of 0 gives exactly 0.
+        return (outputs.astype(np.float64) + offset / scale) * scale
 
 
 def choose_device(device: str, model: dict[str, Any] | None = None) -> str:

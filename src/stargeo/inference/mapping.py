@@ -1,119 +1,105 @@
-"""Predicting a scene window by window, into GeoTIFFs on its own grid."""
+"""Layers as GeoTIFFs on a scene's own grid, written window by window."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
-from stargeo.core.classes import Classes
-from stargeo.core.samples import Samples
-from stargeo.data.crs import reproject
-from stargeo.data.scene import Scene
-from stargeo.data.splits.roles import Role
+from stargeo.core.errors import StargeoError
 from stargeo.formats.colours import region_classes
 from stargeo.formats.geotiff import create_geotiff
 from stargeo.formats.pixel_grid import PixelGrid
-from stargeo.inference.fitted import Answer, FittedModel
-from stargeo.inference.screening import Screen, Tally, Verdict
+from stargeo.inference.answer import Answer
+from stargeo.inference.fitted import FittedModel
+from stargeo.methods.prediction import Layer
 
-# By layer name: (pixels,), or for a regression's prediction (bands, pixels).
-Layers = dict[str, np.ndarray]
-SPLIT_CLASSES = Classes(["train", "val", "test"], [Role.TRAIN, Role.VAL, Role.TEST])
-
-
-def window_samples(
-    model: FittedModel, screen: Screen, scene: Scene, window: Window
-) -> tuple[np.ndarray, Samples, Tally]:
-    """Return each pixel's verdict, the samples of those that can be predicted, and the tally."""
-    raw, coords = scene.read(window), places_of(scene.grid.pixels_in(window), scene.grid, model)
-    raw[np.isnan(coords[:, 0])] = np.nan  # The run's projection may not reach that far.
-    verdicts, tally = screen.sift(raw)
-    if not (seen := verdicts <= Verdict.FILLED).all():
-        raw, coords = raw[seen], coords[seen]
-    features = model.preprocessor.transform(raw, in_place=True)
-    return verdicts, model.with_features(features, coords), tally
+# Every pixel of one window, row by row, as each layer's raster holds it.
+Bands = dict[Layer, np.ndarray]
 
 
-def places_of(pixels: np.ndarray, grid: PixelGrid, model: FittedModel) -> np.ndarray:
-    """Return the pixels' centres in the run's CRS."""
-    coords = grid.centres(pixels)
-    if grid.crs and (crs := model.schema.space.crs) and grid.crs.to_wkt() != crs:
-        return reproject(coords, grid.crs.to_wkt(), crs)
-    return coords
+def as_bands(answer: Answer, predicted: np.ndarray) -> Bands:
+    """Spread an answer over a window, in which `predicted` marks the pixels that it is for."""
+    bands = {}
+    for layer, values in answer.layers.items():
+        if layer.raster is not None:
+            bands[layer] = np.full(len(predicted), layer.blank, layer.dtype)
+            bands[layer][predicted] = _stored(layer, values)
+    return bands
 
 
-def predict_window(
-    model: FittedModel, seen: np.ndarray, samples: Samples
-) -> tuple[Answer | None, Layers]:
-    """Return the answer for the pixels with data, and what each map holds in the window."""
-    if not len(samples):
-        return None, {}
-    answer = model.predict(samples)
-
-    def spread(values: np.ndarray, blank: Any, dtype: Any) -> np.ndarray:
-        layer = np.full((*values.shape[:-1], len(seen)), blank, dtype)
-        layer[..., seen] = values
-        return layer
-
-    if (classes := model.schema.classes) and answer.probabilities is not None:
-        dtype, blank = _code_type(classes)
-        chosen = answer.probabilities[np.arange(len(samples)), answer.prediction]
-        layers = {
-            "prediction": spread(np.array(classes.codes)[answer.prediction], blank, dtype),
-            "confidence": spread(np.rint(100 * chosen), 255, np.uint8),
-        }
-    else:
-        bands = np.stack([answer.prediction, *answer.interval().values()])
-        layers = {"prediction": spread(bands, np.nan, np.float32)}
-    if answer.partition is not None:
-        layers["partition"] = spread(answer.partition, 0, np.uint16)
-    return answer, layers
+def _stored(layer: Layer, values: np.ndarray) -> np.ndarray:
+    """Return the numbers that stand for the values in a raster."""
+    if layer.units == "class" and layer.legend:
+        values = np.array(layer.legend.codes)[values]
+    if not layer.is_integer:
+        return values
+    if values.dtype.kind == "f":
+        values = np.rint(100 * values if layer.units == "probability" else values)
+    limits = np.iinfo(layer.dtype)
+    if not limits.min <= values.min() <= values.max() <= limits.max:
+        raise StargeoError(
+            f"layer '{layer.name}' holds values from {values.min():g} to {values.max():g}, which "
+            f"{layer.dtype} cannot: give the layer another dtype"
+        )
+    return values
 
 
 class MapWriter(ExitStack):
-    """A GeoTIFF for each layer, opened when it first appears. Windows not written are nodata."""
+    """Opens each raster when it first appears. Windows that are not written are nodata."""
 
     def __init__(self, grid: PixelGrid, model: FittedModel, path_of: Callable[[str], Path]) -> None:
         super().__init__()
         self.grid, self.model, self.path_of = grid, model, path_of
         self.files: dict[str, DatasetWriter] = {}
 
-    def write(self, window: Window, layers: Layers) -> None:
+    def write(self, window: Window, bands: Bands) -> None:
         """Write one window of each layer."""
-        for name, values in layers.items():
-            bands = values.reshape(-1, window.height, window.width)
-            if name not in self.files:
-                self.files[name] = self._open(name, bands)
-            self.files[name].write(bands, window=window)
+        for raster, layers in _by_raster(list(bands)).items():
+            if raster not in self.files:
+                self.files[raster] = self._open(raster, layers)
+            stacked = np.stack([bands[layer] for layer in layers])
+            self.files[raster].write(
+                stacked.reshape(-1, window.height, window.width), window=window
+            )
 
-    def _open(self, name: str, bands: np.ndarray) -> DatasetWriter:
-        schema = self.model.schema
-        classes, blank = {"split": SPLIT_CLASSES}.get(name), 0.0
-        names = [name]
-        if name == "partition":
-            classes = region_classes(self.model.method.summary()["n_partitions"])
-        elif name == "confidence":
-            names, blank = ["confidence (%)"], 255
-        elif name == "prediction" and schema.classes:
-            classes, blank = schema.classes, _code_type(schema.classes)[1]
-        elif name == "prediction":
-            blank = np.nan
-            names += ["mean", "sd", "lower", "upper"][5 - len(bands) :]
+    def _open(self, raster: str, layers: list[Layer]) -> DatasetWriter:
+        first, method, path = layers[0], self.model.method, self.path_of(raster)
+        if any(Path(file.name) == path for file in self.files.values()):
+            raise StargeoError(f"layer '{first.name}' would replace {path.name}: rename its raster")
+        legend = first.legend
+        if first.units == "region":
+            legend = region_classes(method.summary()["n_partitions"])
+        names = [_band_name(layer) for layer in layers]
         file = self.enter_context(
-            create_geotiff(self.path_of(name), self.grid, bands.dtype, blank, names, classes)
+            create_geotiff(path, self.grid, first.dtype, first.blank, names, legend)
         )
-        file.update_tags(trained_on=schema.name, method=self.model.method.label)
+        file.update_tags(trained_on=self.model.schema.name, method=method.label)
         return file
 
 
-def _code_type(classes: Classes) -> tuple[Any, int]:
-    """Return the smallest type that holds the class codes, and a spare value for nodata."""
-    for dtype in (np.uint8, np.uint16, np.int32, np.int64):
-        limits = np.iinfo(dtype)
-        if limits.min <= min(classes.codes) and max(classes.codes) < limits.max:
-            break
-    return dtype, limits.max if 0 in classes.codes else 0
+def _by_raster(layers: list[Layer]) -> dict[str, list[Layer]]:
+    """Return the bands of each raster."""
+    rasters: dict[str, list[Layer]] = {}
+    for layer in layers:
+        for raster in (layer.raster or layer.name, layer.name):
+            bands = rasters.setdefault(raster, [])
+            if not bands or _can_share(bands[0], layer):
+                bands.append(layer)
+                break
+        else:
+            raise StargeoError(f"layer '{layer.name}' cannot be a band of the raster of its name")
+    return rasters
+
+
+def _can_share(first: Layer, other: Layer) -> bool:
+    """A GeoTIFF has one type and one nodata value, and a colour table only if it has one band."""
+    has_legend = any(layer.legend or layer.units == "region" for layer in (first, other))
+    same_blank = np.array_equal(first.blank, other.blank, equal_nan=True)
+    return first.dtype == other.dtype and same_blank and not has_legend
+
+
+def _band_name(layer: Layer) -> str:
+    return f"{layer.name} (%)" if layer.units == "probability" and layer.is_integer else layer.name

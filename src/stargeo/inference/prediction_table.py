@@ -9,8 +9,10 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.names import listed
 from stargeo.core.samples import Samples
 from stargeo.data.splits.roles import Role
-from stargeo.inference.fitted import Answer, FittedModel, Schema
+from stargeo.inference.answer import Answer
+from stargeo.inference.fitted import FittedModel
 from stargeo.methods.interface import Method
+from stargeo.methods.prediction import Layer
 
 
 class Table(Protocol):
@@ -63,27 +65,27 @@ def with_predictions(
     frame: pd.DataFrame,
     rows: np.ndarray,
     answer: Answer,
-    schema: Schema,
     roles: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Return a frame like `frame`, with its index and geometry, and the answer for its `rows`."""
-    columns: dict[str, object] = {"prediction": answer.prediction}
-    if answer.partition is not None:
-        columns["partition"] = pd.array(answer.partition, "Int64")
-    columns |= answer.interval()
-    if (classes := schema.classes) and answer.probabilities is not None:
-        numbered = classes.names == [str(code) for code in classes.codes]
-        labels = pd.array(classes.codes, "Int64") if numbered else pd.array(classes.names, "str")
-        columns["prediction"] = labels[answer.prediction]
-        shares = answer.probabilities.astype(np.float64).round(6)
-        columns["confidence"] = shares.max(axis=1)
-        columns |= {f"p_{name}": shares[:, index] for index, name in enumerate(classes.names)}
+    columns = {layer.name: _column(layer, values) for layer, values in answer.layers.items()}
     added = pd.DataFrame(columns, index=rows).reindex(range(len(frame)))
     if roles is not None:
         added["split"] = pd.array([role.name.lower() for role in Role], "str")[roles]
     # Joined by position, as an index may repeat.
     table = pd.concat([_made_room(frame, list(added)).reset_index(drop=True), added], axis=1)
     return table.set_axis(frame.index)
+
+
+def _column(layer: Layer, values: np.ndarray) -> object:
+    """Return a layer as a table holds it, in a type that allows empty cells."""
+    if layer.units == "class" and (classes := layer.legend):
+        numbered = classes.names == [str(code) for code in classes.codes]
+        labels = pd.array(classes.codes, "Int64") if numbered else pd.array(classes.names, "str")
+        return labels[values]
+    if layer.units == "probability":
+        return values.astype(np.float64).round(6)
+    return pd.array(values, "Int64") if layer.is_integer and values.dtype.kind != "f" else values
 
 
 def _made_room(frame: pd.DataFrame, ours: list[str]) -> pd.DataFrame:

@@ -41,5 +41,5 @@ def _outputs(model: FittedModel, rows: dict[str, Any]) -> np.ndarray:
     copies = deepcopy(rows)  # A user's network may work in place.
     with own_random_streams(0):
         found = model.method.predict(Samples(**copies))
-    parts = (part for part in (found.outputs, found.mean, found.sd) if part is not None)
-    return np.column_stack(list(parts)).astype(np.float64)
+    parts = [v for layer, v in found.layers.items() if layer.units in ("target", "spread")]
+    return np.column_stack([found.outputs, *parts]).astype(np.float64)

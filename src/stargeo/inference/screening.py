@@ -1,15 +1,12 @@
-"""Holding new rows against what training had: which can be predicted, and which are refused."""
+"""Comparing new data with the training data, to refuse an input or leave some rows blank."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
 from stargeo.config import Config
-from stargeo.core.compiled import compiled
 from stargeo.core.errors import StargeoError, suggest
 from stargeo.core.names import fold, listed
 from stargeo.data.checks.extents import coordinate_fault
@@ -19,71 +16,10 @@ from stargeo.data.dataset import Dataset, SceneData
 from stargeo.data.nodata import fill_value, usual_code
 from stargeo.data.preprocessing import Raw, plain_values
 from stargeo.inference.fitted import FittedModel
+from stargeo.inference.verdicts import Tally, Verdict, judge
 
-MOST_VALUES = 4_000_000  # of an input, to judge its units by
-COORDINATES = "coords"  # their name in `extrapolate`
-
-
-class Verdict(IntEnum):
-    """What becomes of a row. Those up to FILLED are predicted."""
-
-    WHOLE = 0
-    FILLED = 1
-    LACKING = 2
-    WILD = 3
-    FLAT = 4
-    EMPTY = 5
-
-
-REASONS = {
-    Verdict.LACKING: "lacking what training had",
-    Verdict.WILD: "with a value far beyond training's",
-    Verdict.FLAT: "with one fill value in every band",
-    Verdict.EMPTY: "no data in any band or date",
-}
-REMEDIES = {
-    Verdict.LACKING: "fill_gaps=true fills the gaps instead",
-    Verdict.WILD: "extrapolate=true predicts them",
-    Verdict.FLAT: "extrapolate=true predicts them",
-}
-
-
-@dataclass
-class Tally:
-    """How many rows had each verdict, and which features were the cause."""
-
-    rows: Counter[Verdict] = field(default_factory=Counter)
-    causes: set[tuple[Verdict, str]] = field(default_factory=set)
-
-    def add(self, other: "Tally") -> None:
-        """Count the other's rows too."""
-        self.rows += other.rows
-        self.causes |= other.causes
-
-    def not_predicted(self) -> dict[str, int]:
-        """Return the number of rows that have no prediction for each reason."""
-        return {text: self.rows[verdict] for verdict, text in REASONS.items() if self.rows[verdict]}
-
-    def notes(self, unit: str) -> dict[str, str]:
-        """Say what was left blank, in `unit`s, and which key would have it predicted."""
-        notes = {}
-        for verdict, remedy in REMEDIES.items():
-            if count := self.rows[verdict]:
-                names = listed(sorted(name for kind, name in self.causes if kind == verdict))
-                subject = f"not predicted, {REASONS[verdict]}"
-                notes[subject] = f"{count:,} {unit}(s){names and f', in {names}'}; {remedy}"
-        return notes
-
-    @property
-    def n_predicted(self) -> int:
-        return self.rows[Verdict.WHOLE] + self.rows[Verdict.FILLED]
-
-    def refusal(self, start: str, unit: str) -> StargeoError:
-        """Return the error for an input of which nothing can be predicted."""
-        causes = [
-            f"{subject.partition(', ')[2]}: {note}" for subject, note in self.notes(unit).items()
-        ]
-        return StargeoError(f"{start}, {causes[0]}" if causes else f"{start}: check its nodata")
+MOST_VALUES = 4_000_000  # The units of a larger input are judged on a sample of this size.
+COORDINATES = "coords"  # how `extrapolate` names the coordinates
 
 
 class Screen:
@@ -105,8 +41,8 @@ class Screen:
         exempt = {*self.vouched, *self.preprocessor.known_text()}
         self.judged = self.ranges.varies & np.array([n not in exempt for n in self.names], bool)
         genuine = pd.to_numeric(pd.Series(self.schema.genuine, dtype=object), errors="coerce")
-        self.genuine = genuine.dropna().to_numpy(float)  # real values that look like codes
-        self.limits = np.full(len(self.names), n_steps)
+        self.genuine = genuine.dropna().to_numpy(float)  # true values that look like nodata codes
+        self.limits = np.full(len(self.names), n_steps)  # each feature's longest fillable gap
         if self.schema.gap_shares is not None and not fill_gaps:
             needed = self.ranges.varies
             self.limits[needed] = gap_limits(self.schema.gap_shares, is_scene)[needed]
@@ -117,7 +53,7 @@ class Screen:
         """Return the screen for a run's own data, under the run's keys."""
         keys = config["fill_gaps"], config["extrapolate"]
         screen = cls(model, isinstance(data, SceneData), *keys, nodata_key="dataset.nodata")
-        if "transfer" not in config:  # The user has vouched for these very columns.
+        if "transfer" not in config:  # dataset.genuine is about this data, and not another region.
             screen.judged &= ~np.isin(list(map(fold, screen.names)), list(map(fold, data.genuine)))
         return screen
 
@@ -128,8 +64,8 @@ class Screen:
         values = plain_values(raw, self.preprocessor.n_steps)
         if not values.size:
             return
-        if not self.is_scene:  # A scene's ends are checked as it is sifted.
-            self._check_ends(values)
+        if not self.is_scene:  # `sift` checks the extremes of a scene, window by window.
+            self._check_extremes(values)
         if len(values) > (most := MOST_VALUES // values[0].size):
             values = values[np.random.default_rng(0).permutation(len(values))[:most]]
         values = values[self.sift(values)[0] < Verdict.FLAT]
@@ -155,8 +91,11 @@ class Screen:
         values = plain_values(raw, self.preprocessor.n_steps)
         verdicts, causes = self._verdicts(values)
         counts = np.bincount(verdicts, minlength=len(Verdict))
-        if self.is_scene and causes[Verdict.WHOLE].any():  # The sample may have missed a code.
-            self._check_ends(values[verdicts != Verdict.FLAT] if counts[Verdict.FLAT] else values)
+        # `check` saw only a sample of a scene, so a value beyond training's may still be a code.
+        if self.is_scene and causes[Verdict.WHOLE].any():
+            self._check_extremes(
+                values[verdicts != Verdict.FLAT] if counts[Verdict.FLAT] else values
+            )
         return verdicts, Tally(
             Counter({verdict: int(counts[verdict]) for verdict in Verdict}),
             {(Verdict(kind), self.names[feature]) for kind, feature in np.argwhere(causes)},
@@ -169,16 +108,17 @@ class Screen:
         for value in self.genuine:
             believed = np.array([np.minimum(believed[0], value), np.maximum(believed[1], value)])
         gaps = longest_gaps(values)
-        return _judge(values, gaps, self.limits, seen, believed, self.is_scene, is_strict)
+        return judge(values, gaps, self.limits, seen, believed, self.is_scene, is_strict)
 
-    def _check_ends(self, values: np.ndarray) -> None:
+    def _check_extremes(self, values: np.ndarray) -> None:
         """Refuse a code such as -9999, however few rows hold it."""
         low, high = self.ranges.quantiles[[0, -1]]
         ends, margin = span_of(values), (high - low) / 10
         beyond = self.judged & ((ends < low - margin) | (ends > high + margin))
         for end, feature in np.argwhere(beyond):
             code = usual_code(ends[end, [feature]])
-            # Among prices or distances, other values lead up to a 9999.
+            # 9999 can be a true price or distance, so it is a code only if no value is near it.
+            # A negative code in a feature that was never negative needs no such test.
             if code and (code < 0 <= low[feature] or self._is_alone(values, feature, code)):
                 self._refuse_code(feature, code)
 
@@ -187,6 +127,7 @@ class Screen:
         return fill_value(np.append(finite(values[..., feature]), known)) == code
 
     def _check_codes(self, values: np.ndarray) -> None:
+        """Refuse any fill value that lies outside a feature's training values."""
         for feature in np.flatnonzero(self.judged).tolist():
             known, own = self.ranges.quantiles[:, feature], finite(values[..., feature])
             if len(beyond := own[(own < known[0]) | (own > known[-1])]):
@@ -227,11 +168,13 @@ class Screen:
             )
 
     def _doubt(self, fault: str) -> None:
+        """Refuse the input, or only note the fault if the training ranges are a guess."""
         if self.schema.ranges:
             raise StargeoError(fault)
         self.doubts.append(fault.partition(": ")[0])
 
     def _key(self, name: str) -> str:
+        """Return the override that would accept this feature too, quoted for a shell if need be."""
         names = [*sorted(self.vouched), name]
         plain = all(each.isidentifier() and each.isascii() for each in names)
         return f"extrapolate=[{','.join(names)}]" if plain else f'"extrapolate={names}"'
@@ -254,49 +197,3 @@ def _vouched(extrapolate: bool | str | Sequence[str] | None, names: list[str]) -
         advice = suggest(unknown[0], known.values())
         raise StargeoError(f"extrapolate names '{unknown[0]}', which is no feature: {advice}")
     return {name if name in names else known[fold(name)] for name in asked}
-
-
-_FILLED, _LACKING, _WILD, _FLAT, _EMPTY = map(int, list(Verdict)[1:])
-
-
-@compiled
-def _judge(
-    values: np.ndarray,
-    gaps: np.ndarray,
-    limits: np.ndarray,
-    seen: np.ndarray,
-    believed: np.ndarray,
-    is_scene: bool,
-    is_strict: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's verdict, and for each verdict which features led to it.
-
-    The first row of the latter marks the features with any value beyond those `seen` in training.
-    """
-    n_rows, n_steps, n_features = values.shape
-    verdicts, causes = np.zeros(n_rows, np.uint8), np.zeros((_EMPTY + 1, n_features), np.bool_)
-    for row in range(n_rows):
-        n_known, first, is_flat, is_new, wild = 0, 0.0, True, False, -1
-        for step in range(n_steps):
-            for feature in range(n_features):
-                value = values[row, step, feature]
-                if np.isfinite(value):
-                    first = first if n_known else value
-                    n_known += 1
-                    is_flat &= value == first
-                    if value < seen[0, feature] or value > seen[1, feature]:
-                        is_new = causes[0, feature] = True
-                        if value < believed[0, feature] or value > believed[1, feature]:
-                            wild = feature
-        if is_scene and not n_known:
-            verdicts[row] = _EMPTY
-        elif is_scene and is_strict and is_flat and is_new and n_known > 2:
-            verdicts[row] = _FLAT
-        elif wild >= 0:
-            verdicts[row], causes[_WILD, wild] = _WILD, True
-        elif n_known < n_steps * n_features:
-            verdicts[row] = _FILLED
-            for feature in range(n_features):
-                if gaps[row, feature] > limits[feature]:
-                    verdicts[row], causes[_LACKING, feature] = _LACKING, True
-    return verdicts, causes

@@ -10,7 +10,7 @@ from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import read_pixels
 from stargeo.experiment.outcome import Outcome
 from stargeo.inference.prediction_table import samples_of
-from stargeo.inference.screening import Verdict
+from stargeo.inference.verdicts import Verdict
 from stargeo.reporting.maps import Map, save_maps
 
 MOST_MAPS = 12

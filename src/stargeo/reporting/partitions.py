@@ -13,7 +13,6 @@ from stargeo.formats.colours import region_classes
 from stargeo.formats.spreadsheet import write_csv
 from stargeo.methods.branching.tree import Attempt, RegionTree
 from stargeo.reporting.maps import Map, save_maps
-from stargeo.reporting.region_shapes import write_region_raster, write_region_shapes
 from stargeo.reporting.region_table import region_table
 from stargeo.reporting.tree_figure import draw_tree
 
@@ -22,7 +21,10 @@ LEVELS_SHOWN = 3
 
 def write(outcome: Outcome, folder: Path) -> None:
     """Write partitions.*, splits.csv, regions.csv, tree.png and hierarchy.png."""
-    if outcome.shown.partition is None:  # Carried away from its regions, or without features.
+    # This imports geopandas, which is slow, and which runs without regions do not need.
+    from stargeo.reporting.region_shapes import write_region_raster, write_region_shapes
+
+    if "partition" not in outcome.shown:  # The model was moved to an area outside its regions.
         return
     tree: RegionTree = outcome.trial.model.method.tree  # type: ignore[attr-defined]
     data, space = outcome.trial.data, tree.cells.space
@@ -35,7 +37,7 @@ def write(outcome: Outcome, folder: Path) -> None:
     if not isinstance(data, SceneData):  # A scene's is written with its predictions.
         write_region_raster(tree, outcome.shown_coords, folder / "partitions.tif")
 
-    region = outcome.shown.partition - 1
+    region = outcome.shown["partition"] - 1
     title = f"{len(tree.leaves)} learned region{'s' * (len(tree.leaves) > 1)}"
     maps = [_map(outcome, title, region, region_classes(len(tree.leaves)))]
     if data.true_region is not None:

@@ -15,8 +15,7 @@ from stargeo.config import Config
 from stargeo.data.dataset import TableData
 from stargeo.data.splits.roles import Role
 from stargeo.experiment.outcome import Outcome
-from stargeo.inference.screening import Verdict
-from stargeo.scoring.limits import score_limits
+from stargeo.inference.verdicts import Verdict
 from stargeo.scoring.metrics import adjusted_rand_index
 from stargeo.storage.fingerprints import LIBRARIES, file_digest
 from stargeo.storage.recipes import with_names
@@ -32,21 +31,23 @@ def metrics_record(outcome: Outcome) -> dict[str, Any]:
     }
     record = {"dataset": data.name, "simulated": data.simulated, "method": method.label}
     record |= stages[method.stages()[-1].label] | {"n_partitions": 1} | method.summary()
-    if data.true_region is not None and outcome.shown.partition is not None:
+    if data.true_region is not None and "partition" in outcome.shown:
         known = outcome.shown_rows >= 0
         planted = data.true_region[outcome.shown_rows[known]]
-        record["adjusted_rand_index"] = adjusted_rand_index(planted, outcome.shown.partition[known])
+        record["adjusted_rand_index"] = adjusted_rand_index(
+            planted, outcome.shown["partition"][known]
+        )
     return record | {"stages": stages}
 
 
 def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[str, Any]:
     """Return what is needed to repeat the run, and to see what became of each row."""
     trial, data = outcome.trial, outcome.trial.data
-    counts = np.bincount(trial.roles, minlength=len(Role))
+    counts = np.bincount(outcome.roles, minlength=len(Role))
     unused = int(counts[Role.UNUSED]) - sum(outcome.unusable.values())
     left_out = Counter(data.left_out) + Counter(outcome.unusable)
     left_out["not used by the split"] = unused
-    limits = {} if data.simulated else score_limits(data, trial.roles)
+    limits = {} if data.simulated else dict(outcome.limits)
     if "fold" in config["split"]:  # Another fold tests what this one does not.
         limits.pop("not tested", None)
     record = {
@@ -65,7 +66,7 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
         "predicted_with_gaps_filled": outcome.tally.rows[Verdict.FILLED],
         "not_predicted": outcome.tally.not_predicted(),
         "features": trial.model.preprocessor.names,
-        "notes": data.notes | limits,
+        "notes": data.notes | outcome.notes | limits,
     }
     if isinstance(data, TableData):
         record |= trial.model.preprocessor.repairs(data.features.iloc[outcome.predicted_rows])
@@ -76,7 +77,7 @@ def run_record(outcome: Outcome, config: Config, overrides: list[str]) -> dict[s
 
 
 def _test_rows_checksum(outcome: Outcome) -> str:
-    data, rows = outcome.trial.data, outcome.trial.rows(Role.TEST)
+    data, rows = outcome.trial.data, outcome.rows(Role.TEST)
     digest = hashlib.sha256(data.coords[rows])
     digest.update(data.target[rows].astype(np.float64))
     return digest.hexdigest()

@@ -9,6 +9,7 @@ from stargeo.learners import Learner
 from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Setup
 from stargeo.methods.star_m import StarM
+from stargeo.scoring.metrics import scores_of
 
 ROWS_PROBED = 200
 NUDGE = 0.25  # standard deviations, each way
@@ -19,20 +20,16 @@ def region_table(outcome: Outcome, tree: RegionTree) -> pd.DataFrame:
     """Return a row per region, scored on test rows or, with none, on validation rows."""
     trial, n_regions = outcome.trial, len(tree.leaves)
     role = outcome.scored_role
-    answers, truth = outcome.answers(role), trial.data.target[trial.rows(role)]
+    answers = outcome.answers(role)
     # The moderator mixes all branches, so a region's own gain is that of the stage before it.
     base, *_, last = (answer for label, answer in answers.items() if label != StarM.label)
-    assert last.partition is not None
-    scored, trained = last.partition - 1, tree.region_at(trial.train.coords)
+    scored, trained = last["partition"] - 1, tree.region_at(trial.train.coords)
     counts = np.bincount(scored, minlength=n_regions)
-
-    def score(prediction: np.ndarray) -> np.ndarray:
-        each = prediction == truth if trial.data.classes else (prediction - truth) ** 2
-        mean = np.bincount(scored, each, n_regions) / np.where(counts, counts, np.nan)
-        return mean if trial.data.classes else np.sqrt(mean)
-
     name, sign = ("accuracy", 1) if trial.data.classes else ("rmse", -1)
-    before, after = score(base.prediction), score(last.prediction)
+    before, after = (
+        scores_of(outcome.sums(answer, scored, n_regions), np.eye(n_regions))[name]
+        for answer in (base, last)
+    )
     differences = []
     for region, leaf in enumerate(tree.leaves):
         rows = np.flatnonzero(trained == region)

@@ -20,7 +20,7 @@ def write_result_maps(outcome: Outcome, folder: Path) -> None:
     known = np.flatnonzero(outcome.shown_rows >= 0)
     truth = data.target[outcome.shown_rows[known]]
     role = outcome.scored_role
-    scored = outcome.trial.roles[outcome.shown_rows[known]] == role
+    scored = outcome.roles[outcome.shown_rows[known]] == role
     limits = None if data.classes else tuple(np.quantile(data.target, [0.005, 0.995]))
     maps = [
         chart(f"True {data.target_name}", coords[known], truth, data.classes, limits=limits),
@@ -40,6 +40,6 @@ def write_result_maps(outcome: Outcome, folder: Path) -> None:
     save_maps(
         [one for one in maps if len(one.coords)], space, folder / "predictions.png", data.name
     )
-    if shown.sd is not None:
-        spread = chart("Predictive standard deviation", coords, shown.sd, colour_map="magma")
+    if "sd" in shown:
+        spread = chart("Predictive standard deviation", coords, shown["sd"], colour_map="magma")
         save_maps([spread], space, folder / "uncertainty.png", data.name)

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from stargeo.data.splits.roles import Role
 from stargeo.experiment.outcome import Outcome
 from stargeo.formats.spreadsheet import write_csv
 from stargeo.formats.table_text import SCORE_NAMES, escaped, markdown
-from stargeo.scoring.limits import score_limits
-from stargeo.scoring.metrics import class_scores, confusion
+from stargeo.scoring.metrics import class_scores
 
 
 def write_score_table(outcome: Outcome, folder: Path) -> str:
@@ -21,9 +19,9 @@ def write_score_table(outcome: Outcome, folder: Path) -> str:
     trial = outcome.trial
     rows = "test rows" if role == Role.TEST else "validation rows, as no row tests"
     what = "F1" if trial.data.classes else f"Scores for {trial.data.target_name}"
-    heading = f"{trial.data.name}: {what} on {len(trial.rows(role)):,} {rows}"
+    heading = f"{trial.data.name}: {what} on {len(outcome.rows(role)):,} {rows}"
     text = f"{escaped(heading)}\n\n{markdown(main_columns(table))}"
-    if limits := score_limits(trial.data, trial.roles):
+    if limits := outcome.limits:
         text += "\n" + "".join(f"- {escaped(f'{key}: {note}')}\n" for key, note in limits.items())
     (folder / "metrics.md").write_text(text, encoding="utf-8")
     return text
@@ -41,15 +39,11 @@ def score_table(outcome: Outcome, role: Role) -> pd.DataFrame:
     overall = overall.loc[[key for key in SCORE_NAMES if key in overall.index]].rename(SCORE_NAMES)
     if not data.classes:
         return overall.rename_axis("score").reset_index()
-    truth = data.target[outcome.trial.rows(role)]
-    stages = {
-        label: class_scores(confusion(truth, answer.prediction, len(data.classes.names)))
-        for label, answer in outcome.answers(role).items()
-    }
+    stages = {label: class_scores(counts) for label, counts in outcome.confusions(role).items()}
     columns = {label: scores["f1"] for label, scores in stages.items()}
-    columns["support"] = np.bincount(truth, minlength=len(data.classes.names))
+    columns["support"] = support = next(iter(stages.values()))["support"]
     for label, scores in stages.items():
         columns |= {f"{label} {name}": scores[name] for name in ("precision", "recall")}
     by_class = pd.DataFrame(columns, index=data.classes.names)
-    table = pd.concat([by_class, overall.assign(support=len(truth))])
+    table = pd.concat([by_class, overall.assign(support=support.sum())])
     return table.rename_axis("class").reset_index()

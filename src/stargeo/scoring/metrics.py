@@ -1,11 +1,70 @@
-"""Scores of predictions against the truth."""
+"""Scores of predictions against the truth.
+
+Each score is defined once, in `scores_of`, from sums over rows. Sums add up, so the same formula
+scores a whole test set, one region, pooled folds and a bootstrap resample of spatial blocks.
+"""
 
 import numpy as np
 from scipy.special import ndtr
 
-from stargeo.inference.fitted import Z_95, Answer
+from stargeo.inference.answer import Answer
 
 Scores = dict[str, float | None]
+# By name: an array with a row for each block of rows, and for classes a column for each class.
+Sums = dict[str, np.ndarray]
+
+
+def class_sums(
+    truth: np.ndarray, predicted: np.ndarray, n_classes: int, blocks: np.ndarray, n_blocks: int
+) -> Sums:
+    """Count each block's rows, and for each class those that are right, true and predicted."""
+    cells = {
+        "hits": (blocks * n_classes + truth)[truth == predicted],
+        "support": blocks * n_classes + truth,
+        "claimed": blocks * n_classes + predicted,
+    }
+    sums = {"rows": np.bincount(blocks, minlength=n_blocks)}
+    for name, each in cells.items():
+        counts = np.bincount(each, minlength=n_blocks * n_classes)
+        sums[name] = counts.reshape(n_blocks, n_classes).astype(np.int32)
+    return sums
+
+
+def error_sums(
+    truth: np.ndarray, answer: Answer, centre: float, blocks: np.ndarray, n_blocks: int
+) -> Sums:
+    """Sum each block's errors. The truth is summed about `centre`, to keep its squares precise."""
+    error, centred = truth - answer.prediction, truth - centre
+    terms = {"squared": error**2, "absolute": np.abs(error)}
+    terms |= {"truth": centred, "truth_squared": centred**2}
+    if "sd" in answer:
+        terms["covered"] = (answer["lower"] <= truth) & (truth <= answer["upper"])
+        terms["crps"] = normal_crps(error, answer["sd"])
+    sums = {"rows": np.bincount(blocks, minlength=n_blocks)}
+    return sums | {name: np.bincount(blocks, term, n_blocks) for name, term in terms.items()}
+
+
+def scores_of(sums: Sums, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each score, for each row of weights on the blocks. NaN is a score with no value."""
+    total = {name: weights @ values for name, values in sums.items()}
+    n_rows = total["rows"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if "hits" in total:
+            f1 = _f1(total)
+            return {
+                "f1_weighted": np.nansum(f1 * total["support"], axis=1) / n_rows,
+                "f1_macro": np.nansum(f1, axis=1) / np.isfinite(f1).sum(axis=1),
+                "accuracy": total["hits"].sum(axis=1) / n_rows,
+            }
+        spread = total["truth_squared"] - total["truth"] ** 2 / n_rows
+        scores = {
+            "rmse": np.sqrt(total["squared"] / n_rows),
+            "mae": total["absolute"] / n_rows,
+            "r2": np.where(spread > 0, 1 - total["squared"] / spread, np.nan),
+        }
+        if "crps" in total:
+            scores |= {"coverage_95": total["covered"] / n_rows, "crps": total["crps"] / n_rows}
+    return scores
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
@@ -14,42 +73,31 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.nd
     return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
+def classification_scores(counts: np.ndarray) -> Scores:
+    """Return the scores of a confusion matrix."""
+    return _as_one_set(_sums_of_confusion(counts))
+
+
 def class_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
     """Return each class's scores. A class that is neither present nor predicted has NaN."""
-    hits, support, claimed = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
-    unseen = np.where(support + claimed > 0, 0, np.nan)
+    total = {name: values[0] for name, values in _sums_of_confusion(counts).items()}
+    f1 = _f1(total)
     return {
-        "f1": 2 * hits / np.maximum(support + claimed, 1) + unseen,
-        "precision": hits / np.maximum(claimed, 1) + unseen,
-        "recall": hits / np.maximum(support, 1) + unseen,
-        "support": support,
-    }
-
-
-def classification_scores(counts: np.ndarray) -> Scores:
-    """Return the means of F1, over the classes that are present or predicted, and accuracy."""
-    scores = class_scores(counts)
-    return {
-        "f1_weighted": float(np.nansum(scores["f1"] * scores["support"]) / counts.sum()),
-        "f1_macro": float(np.nanmean(scores["f1"])),
-        "accuracy": float(np.trace(counts) / counts.sum()),
+        "f1": f1,
+        "precision": np.where(np.isnan(f1), f1, total["hits"] / np.maximum(total["claimed"], 1)),
+        "recall": np.where(np.isnan(f1), f1, total["hits"] / np.maximum(total["support"], 1)),
+        "support": total["support"],
     }
 
 
 def regression_scores(truth: np.ndarray, answer: Answer, true_mean: np.ndarray | None) -> Scores:
     """Return the errors, those of the intervals if any, and that of a known mean function."""
-    error = truth - answer.prediction
-    scores: Scores = {
-        "rmse": float(np.sqrt(np.mean(error**2))),
-        "mae": float(np.mean(np.abs(error))),
-        "r2": float(1 - np.mean(error**2) / truth.var()) if np.ptp(truth) > 0 else None,
-    }
-    if answer.sd is not None:
-        scores["coverage_95"] = float(np.mean(np.abs(error) <= Z_95 * answer.sd))
-        scores["crps"] = float(np.mean(normal_crps(error, answer.sd)))
+    # About one of its own values, a constant truth has a spread of exactly 0, and so no R2.
+    scores = _as_one_set(error_sums(truth, answer, truth[0], np.zeros(len(truth), np.intp), 1))
     if true_mean is not None:
-        # The variance, because a field's average over one region passes for part of the mean.
-        fitted_mean = answer.prediction if answer.mean is None else answer.mean
+        # A field's average over the study area cannot be told from the mean function's level,
+        # so this score is the variance of the error, which ignores a constant shift.
+        fitted_mean = answer.get("mean", answer.prediction)
         scores["mean_error_variance"] = float(np.var(fitted_mean - true_mean))
     return scores
 
@@ -63,11 +111,22 @@ def normal_crps(error: np.ndarray, sd: np.ndarray) -> np.ndarray:
 
 def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:
     """Return how far two partitions agree: 1 if wholly, and about 0 by chance."""
-    counts = confusion(first, second, int(max(first.max(), second.max())) + 1).astype(np.float64)
-    both, rows, columns, total = (
-        (tally * (tally - 1)).sum()
-        for tally in (counts, counts.sum(1), counts.sum(0), counts.sum())
-    )
-    chance = rows * columns / max(total, 1)
-    best = (rows + columns) / 2
-    return 1.0 if best == chance else float((both - chance) / (best - chance))
+    from sklearn.metrics import adjusted_rand_score  # Slow to import, and only simulations ask.
+
+    return float(adjusted_rand_score(first, second))
+
+
+def _f1(total: Sums) -> np.ndarray:
+    either = total["support"] + total["claimed"]
+    return 2 * total["hits"] / np.where(either > 0, either, np.nan)
+
+
+def _sums_of_confusion(counts: np.ndarray) -> Sums:
+    total = {"rows": counts.sum(), "hits": np.diag(counts)}
+    total |= {"support": counts.sum(axis=1), "claimed": counts.sum(axis=0)}
+    return {name: np.array([values]) for name, values in total.items()}
+
+
+def _as_one_set(sums: Sums) -> Scores:
+    scores = scores_of(sums, np.ones((1, len(sums["rows"]))))
+    return {name: None if np.isnan(value) else float(value) for name, [value] in scores.items()}

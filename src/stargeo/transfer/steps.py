@@ -18,19 +18,19 @@ from stargeo.data.preprocessing import Raw, plain_values
 from stargeo.data.scene_sample import sample_pixels
 from stargeo.data.splits.groups import with_groups
 from stargeo.data.splits.roles import Role
+from stargeo.experiment.labelled_rows import labelled, read_features
 from stargeo.experiment.trial import (
     Log,
     Trial,
     describe,
     fit,
-    labelled,
     load_dataset,
-    read_features,
     split_and_prepare,
 )
 from stargeo.inference.fitted import FittedModel
 from stargeo.inference.saving import load
-from stargeo.inference.screening import Screen, Verdict
+from stargeo.inference.screening import Screen
+from stargeo.inference.verdicts import Verdict
 from stargeo.methods.interface import Method
 from stargeo.transfer.matching import matched
 from stargeo.transfer.overlap import require_distinct, require_unseen, shared_places
@@ -113,7 +113,7 @@ def _adapt(trial: Trial, fitted: Method, rounds: int) -> None:
     The rate that trains a new network is often too high to improve a fitted one with few labels.
     """
     method, setup = trial.model.method, trial.model.method.setup
-    # By way of its state, so that a stage which other runs share stays as it was.
+    # The fitted method is copied through its state, as other runs may share it.
     method.restore(fitted.state())
     method.adapt(trial.train, trial.val)
     for drops in range(1, rounds if len(trial.val) else 1):
@@ -177,7 +177,7 @@ def _prepare_b(config: Config, source: FittedModel, data: Dataset, roles: np.nda
 
 
 def _checked_screen(config: Config, model: FittedModel, data: Dataset) -> Screen:
-    """Hold B against what A had. If the user vouches for B's values, later data must match them."""
+    """Compare B with A. Features that the user vouches for take B's range from then on."""
     screen = Screen.of_run(model, data, config)
     raw: Raw
     if isinstance(data, TableData):
