@@ -28,8 +28,10 @@ def dense(covariance, first, second):
     total = 0.0
     for term in covariance.terms:
         east, north = np.sin(np.radians(term.azimuth)), np.cos(np.radians(term.azimuth))
-        axes = np.array([[east, north, 0], [north, -east, 0], [0, 0, 1]]).T
-        ranges = term.range * np.array([term.ratio**0.5, term.ratio**-0.5, 1])
+        axes = np.eye(first.shape[1])
+        axes[:2, :2] = [[east, north], [north, -east]]
+        ranges = np.full(len(axes), term.range)
+        ranges[:2] *= term.ratio**0.5, term.ratio**-0.5
         kernel = Matern(ranges, nu=SMOOTHNESS[term.kind])
         total = total + term.variance * kernel(first @ axes, second @ axes)
     return total
@@ -45,10 +47,10 @@ def draw(covariance, n, seed=0):
     return points, np.linalg.cholesky(with_nugget(covariance, points)) @ random.normal(size=n)
 
 
-@pytest.fixture
-def sample():
+@pytest.fixture(params=[3, 4], ids="{} axes".format)
+def sample(request):
     random = np.random.default_rng(0)
-    points = random.random((90, 3))
+    points = random.random((90, request.param))
     points[70:] = points[random.integers(10, size=20)]  # repeated sites
     return points, random.normal(size=90)
 
@@ -57,6 +59,8 @@ def layouts():
     random = np.random.default_rng(1)
     return {
         "cube": random.random((500, 3)),
+        "square": random.random((300, 2)),
+        "four axes": random.random((500, 4)) * [1, 1, 0.1, 3],
         "grid": np.indices((23, 19, 1)).reshape(3, -1).T.astype(float),
         "line": np.outer(np.sort(random.random(300)), [1, 2, 0]),
         "repeats": random.random((40, 3))[random.integers(40, size=400)],
@@ -104,7 +108,7 @@ def test_with_all_earlier_points_it_is_the_dense_gp(covariance, sample):
 @pytest.mark.parametrize("covariance", COVARIANCES)
 def test_kriging_from_all_sites_is_dense_kriging(covariance, sample):
     points, values = sample
-    targets = np.vstack([np.random.default_rng(2).random((30, 3)), points[:5]])
+    targets = np.vstack([np.random.default_rng(2).random((30, points.shape[1])), points[:5]])
     kriged = Sites.from_rows(points, values[:, None]).krige(covariance, targets, 500)
     across = dense(covariance, points, targets)
     weights = np.linalg.solve(with_nugget(covariance, points), across)
@@ -177,6 +181,21 @@ def test_a_second_range_is_found():
     points, values = draw(truth, 2500)
     short, long = choose(Nngp.build(points, 20), values, Family()).terms
     assert short.range == pytest.approx(0.015, rel=0.3) and long.range > 0.1
+
+
+@pytest.mark.parametrize("n_axes", [2, 4])
+def test_covariance_and_likelihood_in_other_numbers_of_axes(n_axes):
+    random, covariance = np.random.default_rng(0), COVARIANCES[-1]
+    points, values = random.random((30, n_axes)), random.normal(size=30)
+    found = covariance.at(points[:, None] - points)
+    np.testing.assert_allclose(found, dense(covariance, points, points))
+    exact = multivariate_normal(cov=with_nugget(covariance, points)).logpdf(values)
+    assert Nngp.build(points, 30).log_likelihood(covariance, values) == pytest.approx(exact)
+
+
+def test_points_with_other_axes_are_refused():
+    with pytest.raises(ValueError, match="same two or more axes"):
+        KdTree.unordered(np.eye(3)).nearest(np.eye(2), 1)
 
 
 def test_variogram_follows_the_covariance():

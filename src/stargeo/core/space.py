@@ -46,11 +46,21 @@ class Space:
         directions = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
         return EARTH_RADIUS * np.column_stack(directions)
 
+    def local(self, coords: np.ndarray) -> np.ndarray:
+        """Return `cartesian` points as (east, north, up), in the directions at the centre.
+
+        On the globe, up counts from the middle of the Earth. On a plane it is 0.
+        """
+        points = self.cartesian(coords)
+        if self.geographic:
+            return points @ self._local_axes().T
+        return np.column_stack([points, np.zeros(len(points))])
+
     def planar(self, coords: np.ndarray) -> np.ndarray:
         """Return (east, north) from the centre: on the globe, azimuthal equidistant metres."""
         if not self.geographic:
             return coords - self.centre
-        east, north, up = (self.cartesian(coords) @ self.local_axes().T).T
+        east, north, up = self.local(coords).T
         sideways = np.hypot(east, north)
         stretch = EARTH_RADIUS * np.arctan2(sideways, up) / np.maximum(sideways, 1e-9)
         return np.column_stack([east * stretch, north * stretch])
@@ -61,11 +71,11 @@ class Space:
             return points + self.centre
         angle = np.hypot(*points.T) / EARTH_RADIUS
         sideways = points / EARTH_RADIUS * np.sinc(angle / np.pi)[:, None]
-        x, y, z = (np.column_stack([sideways, np.cos(angle)]) @ self.local_axes()).T
+        x, y, z = (np.column_stack([sideways, np.cos(angle)]) @ self._local_axes()).T
         angles = np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
         return self.unwrapped(np.degrees(angles))
 
-    def local_axes(self) -> np.ndarray:
+    def _local_axes(self) -> np.ndarray:
         """Return the unit vectors east, north and up at the centre, as rows."""
         lon, lat = np.radians(self.centre)
         east = [-np.sin(lon), np.cos(lon), 0.0]

@@ -11,6 +11,7 @@ import numpy as np
 
 from stargeo.core.compiled import compiled
 from stargeo.gp.covariance import Covariance
+from stargeo.gp.neighbours import Point, origin_of
 from stargeo.gp.simd import LANES, decay, load, spread, sqrt, store
 
 LOCAL = 20  # neighbours that tell the local roughness
@@ -20,7 +21,7 @@ LOCAL = 20  # neighbours that tell the local roughness
 class Observed:
     """Values at known points."""
 
-    points: np.ndarray  # (n, 3) float64
+    points: np.ndarray  # (n, axes) float64
     values: np.ndarray  # (n,) float64
     counts: np.ndarray  # (n,) float64: a value that is the mean of c rows has 1/c of the nugget
 
@@ -57,6 +58,7 @@ def condition(
         np.ascontiguousarray(neighbours, np.int32),
         moments,
         weights,
+        origin_of(observed.points, targets),
     )
     mean, variance, roughness = moments[:, :3].T
     # Rounding can take the variance below the nugget, which in theory it never is.
@@ -76,11 +78,12 @@ def _condition_all(
     neighbours: np.ndarray,
     moments: np.ndarray,
     weights: np.ndarray,
+    origin: Point,
 ) -> None:
     """Work through the targets, one in each lane. A lane's m neighbours come first, then it."""
-    m = neighbours.shape[1]
+    m, n_axes = neighbours.shape[1], len(origin)
     n_pairs, with_slopes = (m + 1) * (m + 2) // 2, moments.shape[1] > 3
-    xyz, present, share = _scratch(3 * (m + 1)), _scratch(m + 1), _scratch(m + 1)
+    offsets, present, share = _scratch(n_axes * (m + 1)), _scratch(m + 1), _scratch(m + 1)
     solved, contrast, results = _scratch(m + 1), _scratch(m + 1), _scratch(moments.shape[1])
     matrix, pair_slopes = _scratch(n_pairs), _scratch(2 * len(terms) * n_pairs * with_slopes)
     for first in range(0, len(targets), LANES):
@@ -91,13 +94,15 @@ def _condition_all(
                 present[i, lane] = point >= 0 or i == m
                 solved[i, lane] = values[point] if point >= 0 else 0.0
                 share[i, lane] = 1 / counts[point] if point >= 0 else 1.0
-                for axis in range(3):
+                for axis in range(n_axes):
                     offset = points[point, axis] - targets[target, axis] if point >= 0 else 0.0
-                    xyz[3 * i + axis, lane] = offset
-        _fill(terms, nugget, xyz, present, share, matrix, pair_slopes)
+                    offsets[n_axes * i + axis, lane] = offset
+        _fill(terms, nugget, offsets, present, share, matrix, pair_slopes, origin)
         _solve(matrix, present, solved, contrast, results)
         if with_slopes:
-            _differentiate(len(terms), xyz, share, pair_slopes, solved, contrast, results)
+            _differentiate(
+                len(terms), offsets, share, pair_slopes, solved, contrast, results, origin
+            )
         for lane in range(min(LANES, len(targets) - first)):
             for i in range(moments.shape[1]):
                 moments[first + lane, i] = results[i, lane]
@@ -114,29 +119,33 @@ def _scratch(rows: int) -> np.ndarray:
 
 
 @compiled(inline="always")
-def _products(xyz: np.ndarray, i: int, j: int) -> tuple:
-    """Return dx^2, dy^2, dx dy and dz^2 between two points."""
-    dx = load(xyz, 3 * i) - load(xyz, 3 * j)
-    dy = load(xyz, 3 * i + 1) - load(xyz, 3 * j + 1)
-    dz = load(xyz, 3 * i + 2) - load(xyz, 3 * j + 2)
-    return dx * dx, dy * dy, dx * dy, dz * dz
+def _products(offsets: np.ndarray, i: int, j: int, n_axes: int) -> tuple:
+    """Return dx^2, dy^2 and dx dy between two points, and the sum of the further axes' squares."""
+    dx = load(offsets, n_axes * i) - load(offsets, n_axes * j)
+    dy = load(offsets, n_axes * i + 1) - load(offsets, n_axes * j + 1)
+    zz = spread(0.0)
+    for axis in range(2, n_axes):
+        dz = load(offsets, n_axes * i + axis) - load(offsets, n_axes * j + axis)
+        zz += dz * dz
+    return dx * dx, dy * dy, dx * dy, zz
 
 
 @compiled
 def _fill(
     terms: np.ndarray,
     nugget: float,
-    xyz: np.ndarray,
+    offsets: np.ndarray,
     present: np.ndarray,
     share: np.ndarray,
     matrix: np.ndarray,
     pair_slopes: np.ndarray,
+    origin: Point,
 ) -> None:
     """Write the covariance's lower triangle row by row, and its slopes by variance and by h^2."""
     one, pair = spread(1.0), 0
     for i in range(len(present)):
         for j in range(i + 1):
-            xx, yy, xy, zz = _products(xyz, i, j)
+            xx, yy, xy, zz = _products(offsets, i, j, len(origin))
             both = load(present, i) * load(present, j)
             total = spread(nugget) * load(share, i) if i == j else spread(0.0)
             for t in range(len(terms)):
@@ -205,12 +214,13 @@ def _solve(
 @compiled
 def _differentiate(
     n_terms: int,
-    xyz: np.ndarray,
+    offsets: np.ndarray,
     share: np.ndarray,
     pair_slopes: np.ndarray,
     solved: np.ndarray,
     contrast: np.ndarray,
     results: np.ndarray,
+    origin: Point,
 ) -> None:
     """A change dK moves the mean by solved' dK contrast, the variance by contrast' dK contrast."""
     n_slopes, pair = 1 + 5 * n_terms, 0
@@ -226,7 +236,7 @@ def _differentiate(
             else:
                 on_mean += load(solved, j) * load(contrast, i)
                 on_variance += on_variance
-            xx, yy, xy, zz = _products(xyz, i, j)
+            xx, yy, xy, zz = _products(offsets, i, j, len(origin))
             for t in range(n_terms):
                 by_variance = load(pair_slopes, 2 * (pair * n_terms + t))
                 by_h2 = load(pair_slopes, 2 * (pair * n_terms + t) + 1)

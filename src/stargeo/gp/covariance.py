@@ -16,11 +16,12 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Term:
-    """One Matern covariance between points (east, north, up).
+    """One Matern covariance between points (east, north, ...).
 
     An anisotropic term reaches `ratio` times as far along its long axis as across it, and `range`
     is the geometric mean of the two. Its `stretch` is log(ratio) * (cos 2t, sin 2t), for a long
     axis at t anticlockwise from east: unlike the angle itself, that is smooth near isotropy.
+    Along any further axes, such as up or a scaled time, it reaches as far as `range`.
     """
 
     kind: str
@@ -40,7 +41,7 @@ class Term:
         return (90 - math.degrees(math.atan2(across, along)) / 2) % 180
 
     def metric(self) -> tuple[float, float, float, float]:
-        """Return the coefficients of dx^2, dy^2, dx dy and dz^2 in h^2."""
+        """Return the coefficients of dx^2, dy^2, dx dy and each further axis's dz^2 in h^2."""
         along, across = self.stretch or (0, 0)
         size = math.hypot(along, across)
         even, odd = math.cosh(size), math.sinh(size) / size if size else 1.0
@@ -49,10 +50,10 @@ class Term:
         return unit * xx, unit * yy, unit * xy, unit
 
     def at(self, offsets: np.ndarray) -> np.ndarray:
-        """Return the covariance of points that lie `offsets` (..., 3) apart."""
-        dx, dy, dz = np.moveaxis(offsets, -1, 0)
+        """Return the covariance of points that lie `offsets` (..., axes) apart."""
+        dx, dy, *further = np.moveaxis(offsets, -1, 0)
         xx, yy, xy, zz = self.metric()
-        h = np.sqrt(xx * dx**2 + yy * dy**2 + xy * dx * dy + zz * dz**2)
+        h = np.sqrt(xx * dx**2 + yy * dy**2 + xy * dx * dy + zz * sum(dz**2 for dz in further))
         a, b, _ = KINDS[self.kind]
         return self.variance * (1 + a * h + b * h**2) * np.exp(-h)
 
@@ -70,7 +71,7 @@ class Covariance:
         return sum(term.variance for term in self.terms)
 
     def at(self, offsets: np.ndarray) -> np.ndarray:
-        """Return the covariance of distinct rows that lie `offsets` (..., 3) apart."""
+        """Return the covariance of distinct rows that lie `offsets` (..., axes) apart."""
         return sum((term.at(offsets) for term in self.terms), np.zeros(offsets.shape[:-1]))
 
     def scaled(self, factor: float) -> Self:

@@ -92,7 +92,7 @@ class SpatialEffect:
 
         Given the `target`, the rows of a group that share one value become one site.
         """
-        local = self._local(coords[:n_train])
+        local = self.space.local(coords[:n_train])
         self.frame = Frame(local.mean(axis=0), float(np.ptp(local, axis=0).max()) or 1.0)
         self._n_train, self._groups = n_train, groups
         self._n_groups = count_groups(n_train, None if groups is None else groups[:n_train])
@@ -204,7 +204,7 @@ class SpatialEffect:
 
     def points(self, coords: np.ndarray) -> np.ndarray:
         """Return (east, north, up) in the frame."""
-        return snapped((self._local(coords) - self.frame.origin) / self.frame.extent)
+        return snapped((self.space.local(coords) - self.frame.origin) / self.frame.extent)
 
     def summary(self, target_scale: float) -> dict[str, Any]:
         """Return the parameters in the units of the coordinates and of the unscaled target."""
@@ -278,13 +278,6 @@ class SpatialEffect:
     def _rows(self, target: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> Observations:
         points = self._nngp.points
         return Observations(points, target, self._means(points, mean, plain)[..., 0], self._groups)
-
-    def _local(self, coords: np.ndarray) -> np.ndarray:
-        """On the globe, turn the 3-D points to face the centre: distances stay chords."""
-        points = self.space.cartesian(coords)
-        if self.space.geographic:
-            return points @ self.space.local_axes().T
-        return np.column_stack([points, np.zeros(len(points))])
 
     def _means(self, points: np.ndarray, mean: np.ndarray, plain: np.ndarray | None) -> np.ndarray:
         mean = np.column_stack([mean]) + self.trend.at(points)[:, None]

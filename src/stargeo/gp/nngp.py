@@ -34,7 +34,7 @@ class Score:
 class Nngp:
     """A joint density as a product: each of `rows` given its nearest earlier points."""
 
-    points: np.ndarray  # (n, 3)
+    points: np.ndarray  # (n, axes)
     ranks: np.ndarray  # (n,) each point's place in the ordering
     rows: np.ndarray  # the points that have a factor in the product, close ones together
     neighbours: np.ndarray  # (rows, m), -1 where there are too few earlier points

@@ -40,7 +40,7 @@ class DeepKriging(Method):
 
     def fit(self, train: Samples, val: Samples) -> None:
         setup = self.setup
-        ordered = self._spread_out(self._points(train))
+        ordered = self._points(train)[self._spread_out(train.coords)]
         sizes = sorted(
             {min(COARSEST * 4**level, len(ordered)) for level in range(self.resolutions)}
         )
@@ -87,13 +87,12 @@ class DeepKriging(Method):
         features = (self._with_bases(part).features for part in parts)
         return np.concatenate([self.learner.predict(each) for each in features])
 
-    def _spread_out(self, points: np.ndarray) -> np.ndarray:
-        """Return the distinct points in a max-min order that depends on neither units nor place."""
-        space = self.setup.space
-        local = points @ space.local_axes().T if space.geographic else points
+    def _spread_out(self, coords: np.ndarray) -> np.ndarray:
+        """Return a row for each site, in a max-min order that depends on no unit or place."""
+        local = self.setup.space.local(coords)
         boxed = (local - local.min(axis=0)) / (np.ptp(local, axis=0).max() or 1.0)
         sites, first = np.unique(snapped(boxed), axis=0, return_index=True)
-        return points[first[np.argsort(KdTree(sites).ranks)]]
+        return first[np.argsort(KdTree(sites).ranks)]
 
     def _prepare(self) -> None:
         self.learner = self.setup.new_learner(extra_features=sum(map(len, self.knots)))

@@ -130,7 +130,4 @@ def _distances(tree: KdTree, known: np.ndarray, sought: np.ndarray) -> np.ndarra
 
 def _points(space: Space, coords: np.ndarray) -> np.ndarray:
     """Return (east, north, up) from the centre, so that the cells lie alike all over the globe."""
-    points = space.cartesian(coords)
-    if space.geographic:
-        return points @ space.local_axes().T - (0, 0, EARTH_RADIUS)
-    return np.pad(points, [(0, 0), (0, 1)])
+    return space.local(coords) - (0, 0, EARTH_RADIUS if space.geographic else 0)
