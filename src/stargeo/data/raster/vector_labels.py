@@ -23,8 +23,9 @@ from stargeo.data.nodata import HUGE
 from stargeo.data.raster.label_doubts import refuse_gap_classes, task_of_column
 from stargeo.data.raster.labels import Labels, label_scene
 from stargeo.data.scene import Scene
-from stargeo.data.table.cells import NO_VALUE
+from stargeo.data.table.cells import NO_VALUE, CellReader, is_whole
 from stargeo.data.table.files import read_table
+from stargeo.data.table.target import number_classes, numbers_if_all
 from stargeo.formats.pixel_grid import PixelGrid
 
 
@@ -70,11 +71,11 @@ def label_by_shapes(
     shapes = read_shapes(path, scene.grid.crs.to_wkt() if scene.grid.crs else None, layer)
     attributes = pd.DataFrame(shapes.drop(columns=shapes.geometry.name))
     column = _target_column(attributes, target, path)
-    values, classes = _label_values(attributes[column], task, blanks, path)
+    drawn = _has_shape(shapes)
+    values, classes = _label_values(attributes[column], drawn, task, blanks, path)
     task = task or ("classification" if classes else task_of_column(values, column, str(path)))
     if task == "classification" and not classes:
         refuse_gap_classes(values, f"'{column}' of {path}", genuine)
-    drawn = _has_shape(shapes)
     known = np.flatnonzero(np.isfinite(values) & drawn)
     geometry, rows = shapes.geometry.to_numpy()[known], known
     if task == "classification" and len(np.unique(values[known])) == len(known):
@@ -154,24 +155,23 @@ def _target_column(attributes: pd.DataFrame, target: str | None, path: Path) -> 
 
 
 def _label_values(
-    labels: pd.Series, task: Task | None, blanks: Sequence[float], path: Path
+    labels: pd.Series, drawn: np.ndarray, task: Task | None, blanks: Sequence[float], path: Path
 ) -> tuple[np.ndarray, Classes | None]:
-    """Return the labels as numbers, and the classes if those numbers stand for text."""
-    text = labels.astype("string").str.strip().replace("", None)
-    text = text.mask(text.str.fullmatch(NO_VALUE, na=False))
+    """Return the labels as numbers, and the classes if those numbers are codes given here."""
+    text = CellReader(labels.to_frame("label")).categories("label", empty=NO_VALUE).where(drawn)
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     is_gap = np.isin(numbers, blanks) | (np.abs(numbers) >= HUGE)
     words = text[text.notna().to_numpy() & np.isnan(numbers)]
-    if words.empty:
-        return np.where(is_gap, np.nan, numbers), None
+    values = np.where(is_gap, np.nan, numbers)
+    if words.empty and (task != "classification" or is_whole(values)):
+        return values, None
     # Amounts with a stray '<0.1' or 'n.d.' among them are no classes.
     if task == "regression" or (task is None and len(words) < np.isfinite(numbers).sum()):
         raise StargeoError(
             f"{labels.name} in {path} holds '{words.iloc[0]}', which is no number: correct it, "
             "or set dataset.task=classification"
         )
-    found, names = pd.factorize(text.mask(is_gap), sort=True)
-    if len(names) > MOST_CLASSES:
+    found, classes = number_classes(numbers_if_all(text.mask(is_gap)))
+    if len(classes.names) > MOST_CLASSES:
         raise StargeoError(f"{labels.name} in {path} has over {MOST_CLASSES:,} classes: group them")
-    codes = list(range(1, len(names) + 1))
-    return np.where(found < 0, np.nan, found + 1), Classes(list(names), codes)
+    return np.append(classes.codes, np.nan)[found], classes

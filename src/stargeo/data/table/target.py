@@ -24,10 +24,7 @@ def read_target(cells: CellReader, name: str, task: Task | None) -> tuple[Task, 
     if cells.kind(name) != "number" or top.str.fullmatch("(?i)true|false").any():
         return "classification", cells.categories(name, empty=NO_VALUE)
     if task == "classification":
-        labels = cells.categories(name, empty=NO_VALUE)
-        numbers = pd.to_numeric(labels, errors="coerce").astype(float)
-        are_codes = numbers.count() == labels.count() and np.isfinite(numbers.dropna()).all()
-        return task, numbers if are_codes else labels
+        return task, numbers_if_all(cells.categories(name, empty=NO_VALUE))
     values = pd.Series(cells.numbers(name, ", or set dataset.task=classification"))
     if _may_be_codes(values.dropna(), name):
         kind = "whole numbers" if is_whole(values.to_numpy()) else "few distinct numbers"
@@ -36,6 +33,13 @@ def read_target(cells: CellReader, name: str, task: Task | None) -> tuple[Task, 
             "set dataset.task=classification or dataset.task=regression"
         )
     return "regression", values
+
+
+def numbers_if_all(labels: pd.Series) -> pd.Series:
+    """Return labels as numbers if every one is a number, and else as the text that they are."""
+    numbers = pd.to_numeric(labels, errors="coerce").astype(float)
+    are_numbers = numbers.count() == labels.count() and np.isfinite(numbers.dropna()).all()
+    return numbers if are_numbers else labels
 
 
 def _may_be_codes(values: pd.Series, name: str) -> bool:
@@ -49,7 +53,7 @@ def _may_be_codes(values: pd.Series, name: str) -> bool:
 
 
 def encode_classes(labels: pd.Series, name: str) -> tuple[np.ndarray, Classes]:
-    """Return the labelled rows' class indices, and the classes in natural order."""
+    """Return `number_classes` of a table's labelled rows, unless they cannot be classes."""
     found = labels.unique()
     if len(found) < 2:
         raise StargeoError(
@@ -60,7 +64,15 @@ def encode_classes(labels: pd.Series, name: str) -> tuple[np.ndarray, Classes]:
             f"the target '{name}' has {len(found):,} classes in {len(labels):,} rows (at most "
             f"{MOST_CLASSES:,}, and they must repeat): group them, or set dataset.task=regression"
         )
-    are_numbers = labels.dtype.kind == "f"
+    return number_classes(labels)
+
+
+def number_classes(labels: pd.Series) -> tuple[np.ndarray, Classes]:
+    """Return each label's class index, -1 where it is empty, and the classes in natural order.
+
+    Tables and shapes on imagery both come here, so that one file gives the same codes either way.
+    """
+    found, are_numbers = labels.dropna().unique(), labels.dtype.kind == "f"
     values = sorted(found) if are_numbers else sorted(found, key=natural)
     names = [f"{value:.15g}" for value in values] if are_numbers else values
     codes = list(range(1, len(names) + 1))
