@@ -10,7 +10,8 @@ from stargeo.core.names import listed
 from stargeo.core.space import Space
 from stargeo.data.crs import same_crs, space_of
 from stargeo.data.raster.file_lists import training_files
-from stargeo.data.raster.files import RasterScene, check_latitudes
+from stargeo.data.raster.files import RasterScene
+from stargeo.data.raster.reading import check_latitudes
 from stargeo.data.scene import Scene
 from stargeo.formats.pixel_grid import PixelGrid
 from stargeo.inference.fitted import FittedModel

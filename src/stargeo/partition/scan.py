@@ -1,8 +1,8 @@
 """The paper's scans for the set of cells whose errors are unusually large (section III-C)."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from stargeo.core.graphs import connected_parts
 
 
 def poisson_score(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -65,8 +65,7 @@ def connected_groups(values: np.ndarray, touching: np.ndarray) -> np.ndarray:
     """Number the patches of touching cells that have one value, and return each cell's."""
     first, second = touching.T
     alike = values[first] == values[second]
-    links = np.ones(alike.sum()), (first[alike], second[alike])
-    return connected_components(coo_array(links, shape=(len(values),) * 2), directed=False)[1]
+    return connected_parts(first[alike], second[alike], len(values))
 
 
 def _ascend(rates: np.ndarray, errors: np.ndarray, expected: np.ndarray) -> np.ndarray:

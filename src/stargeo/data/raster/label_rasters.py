@@ -13,9 +13,9 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Task
 from stargeo.data.dataset import SceneData
 from stargeo.data.raster.declared import is_vouched_for
-from stargeo.data.raster.files import band_reader, data_bands, on_grid, open_raster, read_values
 from stargeo.data.raster.label_doubts import refuse_background, task_of_raster
 from stargeo.data.raster.labels import Labels, label_scene, require_labels
+from stargeo.data.raster.reading import band_reader, data_bands, on_grid, open_raster, read_values
 from stargeo.data.scene import Scene
 from stargeo.formats.pixel_grid import PixelGrid
 

@@ -12,10 +12,11 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Task
 from stargeo.data.dataset import SceneData
 from stargeo.data.raster.declared import as_list, label_blanks
-from stargeo.data.raster.files import RasterScene, open_raster
+from stargeo.data.raster.files import RasterScene
 from stargeo.data.raster.fill_border import check_imagery
 from stargeo.data.raster.label_rasters import label_by_raster, only_band
 from stargeo.data.raster.labels import check_size, values_at
+from stargeo.data.raster.reading import open_raster
 from stargeo.data.splits.roles import Role
 from stargeo.data.table.files import EXCEL, PARQUET, VECTOR
 from stargeo.storage.gdal_files import files_read

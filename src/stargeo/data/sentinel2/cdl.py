@@ -12,9 +12,9 @@ from rasterio.windows import Window
 from stargeo.core.classes import Classes
 from stargeo.core.errors import StargeoError
 from stargeo.data.crops import CROPS
-from stargeo.data.raster.files import open_raster
 from stargeo.data.raster.label_rasters import only_band
 from stargeo.data.raster.labels import Labels
+from stargeo.data.raster.reading import open_raster
 from stargeo.formats.pixel_grid import PixelGrid
 
 BACKGROUND = 0

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import Delaunay
 
+from stargeo.core.graphs import connected_parts
 from stargeo.core.names import fold
 from stargeo.core.ties import cell_of, stretched
 from stargeo.data.dataset import Dataset, SceneData, TableData
@@ -74,13 +75,8 @@ def _is_plausible(groups: np.ndarray) -> bool:
 def _union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Join the groups of `first` that share a group of `second`, and number them as they appear."""
     linked, offset = second >= 0, first.max() + 1
-    parts = _components(first[linked], offset + second[linked], offset + second.max() + 1)
+    parts = connected_parts(first[linked], offset + second[linked], offset + second.max() + 1)
     return pd.factorize(parts[first])[0]
-
-
-def _components(starts: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:
-    links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(size, size))
-    return connected_components(links, directed=False)[1]
 
 
 def _duplicates(data: TableData) -> np.ndarray | None:
@@ -116,7 +112,7 @@ def _clusters(points: np.ndarray) -> np.ndarray | None:
     # Clusters can nest, so the widest kind is tried first.
     for count in n_short[is_gap & ~np.append(is_gap[1:], False)][::-1]:
         short = tree.data <= stretched(lengths[count - 1])
-        groups = _components(tree.row[short], tree.col[short], len(sites))[site_of]
+        groups = connected_parts(tree.row[short], tree.col[short], len(sites))[site_of]
         if count >= LEAST_JOINED * len(sites) and _is_plausible(groups):
             return groups
     return None

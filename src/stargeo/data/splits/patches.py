@@ -1,9 +1,8 @@
 """The polygons that a label raster was drawn from, found again as connected patches."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from stargeo.core.graphs import connected_parts
 from stargeo.data.dataset import SceneData
 
 MOST_LONE = 0.01  # Drawn labels have hardly any pixel unlike all of its neighbours.
@@ -45,9 +44,8 @@ def label_patches(data: SceneData) -> np.ndarray | None:
 def _connected(to_next: np.ndarray, to_below: np.ndarray, below: np.ndarray) -> np.ndarray:
     """Number the patches, given which pixels are joined to the next one and to the one below."""
     runs = np.append(0, np.cumsum(~to_next[:-1]))
-    links = np.ones(to_below.sum(), bool), (runs[to_below], runs[below[to_below]])
-    graph = coo_array(links, shape=(runs[-1] + 1,) * 2)
-    return connected_components(graph, directed=False)[1][runs].astype(np.int64)
+    parts = connected_parts(runs[to_below], runs[below[to_below]], runs[-1] + 1)
+    return parts[runs].astype(np.int64)
 
 
 def _oversized(patches: np.ndarray) -> np.ndarray:
