@@ -19,6 +19,9 @@ COMMON = (
     "stargeo.core.warp",
     "stargeo.core.compiled",
     "stargeo.core.samples",
+    "stargeo.core.blocks",
+    "stargeo.core.graphs",
+    "stargeo.core.ties",
 )
 
 
