@@ -147,7 +147,7 @@ def _point(points: np.ndarray, i: int, origin: Point) -> Point:
     """Return a row as a tuple, which stays in registers."""
     point = origin
     for axis in range(len(origin)):
-        point = tuple_setitem(point, axis, points[i, axis])
+        point = tuple_setitem(point, axis, points[i, axis])  # type: ignore[call-arg]
     return point
 
 
