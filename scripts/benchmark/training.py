@@ -23,7 +23,7 @@ from stargeo.core.compiled import n_threads
 from stargeo.core.samples import Samples
 from stargeo.experiment.trial import load_dataset, prepare
 from stargeo.methods.interface import Setup
-from stargeo.training import Job, train_networks
+from stargeo.training import Job, forward, train_networks
 
 TORCH_BATCHES = 256, 1024, 4096, 16384
 PROBE_SECONDS = 0.2
@@ -49,8 +49,14 @@ class Problem:
     val: Samples
     test: Samples
 
+    def new_network(self) -> nn.Module:
+        return self.setup.new_learner().module
+
+    def logits(self, network: nn.Module, samples: Samples) -> np.ndarray:
+        return forward(network, samples.features, self.setup.training)
+
     def f1(self, network: nn.Module) -> float:
-        predicted = self.setup.forward(network, self.test.features).argmax(axis=1)
+        predicted = self.logits(network, self.test).argmax(axis=1)
         return f1_score(self.test.target, predicted, average="weighted")
 
 
@@ -89,9 +95,9 @@ def load(overrides: list[str]) -> Problem:
 def fused(problem: Problem) -> tuple[float, float, float]:
     """Train with the defaults. Return rows a second, shuffling and checks included; epochs; F1."""
     setup, seconds = problem.setup, []
-    problem.f1(setup.new_network())  # compiles, or loads what was compiled
+    problem.f1(problem.new_network())  # compiles, or loads what was compiled
     while sum(seconds) < 1:
-        job = Job(setup.new_network(), *map(setup.examples, (problem.train, problem.val)), 0)
+        job = Job(problem.new_network(), *map(setup.examples, (problem.train, problem.val)), 0)
         start = time.perf_counter()
         [history] = train_networks([job], setup.training, problem.name)
         seconds.append(time.perf_counter() - start)
@@ -118,7 +124,7 @@ def best_plain_speed(problem: Problem) -> tuple[float, int, int]:
     results, threads_before = [], torch.get_num_threads()
     for batch_size, threads in itertools.product(TORCH_BATCHES, sorted({1, n_threads()})):
         torch.set_num_threads(threads)
-        network = problem.setup.new_network()
+        network = problem.new_network()
         optimiser = torch.optim.AdamW(network.parameters(), fused=True)
         steps = plain_steps(network, optimiser, problem.train, batch_size)
         next(steps), next(steps)
@@ -132,7 +138,7 @@ def best_plain_speed(problem: Problem) -> tuple[float, int, int]:
 
 def plain_f1(problem: Problem, epochs: float) -> float:
     """Train as many epochs on a cosine schedule, and score the one that did best on validation."""
-    network, n_epochs = problem.setup.new_network(), math.ceil(epochs)
+    network, n_epochs = problem.new_network(), math.ceil(epochs)
     rate, epoch = problem.setup.training.learning_rate, math.ceil(len(problem.train) / F1_BATCH)
     optimiser = torch.optim.AdamW(network.parameters(), rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, n_epochs * epoch)
@@ -140,7 +146,7 @@ def plain_f1(problem: Problem, epochs: float) -> float:
     for _ in range(n_epochs):
         for _ in itertools.islice(steps, epoch):
             schedule.step()
-        logits = torch.from_numpy(problem.setup.forward(network, problem.val.features))
+        logits = torch.from_numpy(problem.logits(network, problem.val))
         loss = nn.functional.cross_entropy(logits, torch.from_numpy(problem.val.target))
         checks.append((loss.item(), {k: v.clone() for k, v in network.state_dict().items()}))
     network.load_state_dict(checks[np.argmin([loss for loss, _ in checks])][1])

@@ -64,9 +64,7 @@ def controls(trial: Trial) -> dict[str, Scores]:
         alone = Base(setup)
         alone.fit(trial.train, trial.val)
         return {CONTROL: score(alone.predict(test).outputs.argmax(1))}
-    votes = [
-        method.tree.all_outputs(c.features, setup.forward).argmax(2) for c in test.chunks(8192)
-    ]
+    votes = [method.tree.all_outputs(c.features).argmax(2) for c in test.chunks(8192)]
     by_branch = [score(own) for own in np.vstack(votes).T]
     return {CONTROL: max(by_branch, key=lambda scores: scores["f1_weighted"])}
 

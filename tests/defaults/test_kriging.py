@@ -176,7 +176,7 @@ def test_partial_dependence_sets_categories_whole(encoded):
     if encoded:
         frame = pd.get_dummies(frame, prefix="", prefix_sep="", dtype=float)
     trial = fit(frame)
-    curves = partial_dependence(trial, lambda rows: trial.model.method.means(rows)[0])
+    curves = partial_dependence(trial, trial.model.method.kriged.mean_function)
     assert curves["feature"].nunique() == 2
     found = curves.dropna(subset="category").set_index("category")["mean"]
     assert (found - found["clay"]).to_dict() == pytest.approx(effects, abs=0.15)

@@ -26,8 +26,8 @@ _SHORTER = {
 
 
 def quick(method):
-    words = f"method={method} model.depth=2 model.width=8 training.epochs=8"
-    return effective(*words.split(), *_SHORTER.get(method, "").split())
+    overrides = f"method={method} model.depth=2 model.width=8 training.epochs=8"
+    return effective(*overrides.split(), *_SHORTER.get(method, "").split())
 
 
 @cache
@@ -36,7 +36,9 @@ def config_of(method):
 
 
 def classifies(method):
-    return "classification" in locate(config_of(method)["method"]["_target_"]).tasks
+    # A target that is a function builds the method that suits the task.
+    target = locate(config_of(method)["method"]["_target_"])
+    return not isinstance(target, type) or "classification" in target.tasks
 
 
 def fit(method, frame, **settings):

@@ -76,8 +76,8 @@ def test_no_test_rows_is_allowed(tmp_path):
 
 def test_opening_a_run_imports_nothing_that_the_user_did_not_name(tmp_path):
     own = "star.own_models.chain"
-    words = ["dataset=sim_regions", "dataset.n=1200", "method=base", f"model._target_={own}"]
-    run = stargeo.run(*words, folder=tmp_path)
+    overrides = ["dataset=sim_regions", "dataset.n=1200", "method=base", f"model._target_={own}"]
+    run = stargeo.run(*overrides, folder=tmp_path)
     with pytest.raises(stargeo.StargeoError, match=f"add trust={own}"):
         stargeo.load(tmp_path)
     val = run.outcome.trial.val

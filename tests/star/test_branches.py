@@ -9,7 +9,6 @@ import stargeo
 from stargeo.data.table import from_frame
 from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.models.branches import layers_of
-from stargeo.models.building import weights_of
 
 PAPER = ["method.search=paper", "method.max_depth=2", "model.depth=5", "model.width=16"]
 
@@ -37,13 +36,12 @@ def fit(*overrides, **options):
     ],
 )
 def test_shared_layers_are_the_base_networks_own_and_unchanged(model, n_shared):
-    alone = weights_of(fit("method=base", *PAPER[2:], *model).model.method.network)
+    alone = fit("method=base", *PAPER[2:], *model).model.method.learner.state()
     tree = fit(*PAPER, *model).model.method.tree
-    root = tree.nodes[0].network
     assert len(tree.leaves) > 1
-    np.testing.assert_equal(weights_of(root), alone)
-    for leaf in tree.leaves:
-        pairs = list(zip(layers_of(tree.nodes[leaf].network), layers_of(root), strict=True))
+    np.testing.assert_equal(tree.root.state(), alone)
+    for branch in tree.branches:
+        pairs = list(zip(layers_of(branch.module), layers_of(tree.root.module), strict=True))
         assert [own is shared for own, shared in pairs] == [i < n_shared for i in range(len(pairs))]
         assert not torch.equal(pairs[-1][0].weight, pairs[-1][1].weight)
 
@@ -53,8 +51,8 @@ def test_one_pass_through_shared_layers_equals_each_branch_in_full():
     tree, features = trial.model.method.tree, trial.val.features
     assert len({tree.nodes[leaf].n_shared for leaf in tree.leaves}) == 2
     with torch.no_grad():
-        full = [tree.nodes[leaf].network(torch.from_numpy(features)) for leaf in tree.leaves]
-    shared = tree.all_outputs(features, trial.model.method.setup.forward)
+        full = [branch.module(torch.from_numpy(features)) for branch in tree.branches]
+    shared = tree.all_outputs(features)
     np.testing.assert_allclose(shared, torch.stack(full, dim=1), atol=1e-4)
 
 
@@ -64,7 +62,7 @@ def test_the_moderator_starts_at_the_average_and_never_sees_the_location():
     moved = trial.model.samples(trial.data.features.iloc[trial.rows(2)], val.coords[::-1])
     np.testing.assert_array_equal(method.predict(moved).outputs, method.predict(val).outputs)
     method.moderator = method._new_moderator()
-    average = method.tree.all_outputs(val.features, method.setup.forward).mean(axis=1)
+    average = method.tree.all_outputs(val.features).mean(axis=1)
     np.testing.assert_allclose(method.predict(val).outputs, average, atol=1e-5)
 
 

@@ -125,7 +125,7 @@ def test_regions_are_found_even_if_the_root_network_has_died():
     def fit_stage(stage, train, val):
         stage.fit(train, val)
         if stage.label == "base":
-            stage.network[0].bias.data[:] = -100
+            stage.learner.module[0].bias.data[:] = -100
 
     trial = load_and_fit(stargeo.compose(*SMALL), Log(), data, fit_stage=fit_stage)
     assert agreement(trial, x > y) > 0.9

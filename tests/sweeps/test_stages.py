@@ -14,7 +14,7 @@ from stargeo.core.space import Space
 from stargeo.experiment import stages
 from stargeo.methods.base import Base
 from stargeo.methods.interface import Method, Scaling, Setup
-from stargeo.methods.nn_gls import NnGls
+from stargeo.methods.kriging.gls import GlsFit
 from stargeo.storage import own_code
 from stargeo.training import TrainingSettings
 
@@ -144,8 +144,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(table, no_maps, monkeypat
         raise KeyboardInterrupt
 
     overrides = [*table, "method=nn_gls"]
-    monkeypatch.setattr(NnGls, "reports", ())
-    for owner, step in ((NnGls, "finish"), (stargeo.runner, "evaluate")):
+    for owner, step in ((GlsFit, "finish"), (stargeo.runner, "evaluate")):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(owner, step, interrupt)
             stargeo.run(*overrides, folder="broken")

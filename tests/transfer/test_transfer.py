@@ -83,8 +83,8 @@ def test_a_saved_run_gives_the_same_as_training_again(carry, tmp_path):
     direct = carry(region(1, 0.3), "transfer.share=0.1")
     table = [*SMALL, "dataset=table", "dataset.target=crop"]
     stargeo.run(*table, "method=base", f"dataset.path={tmp_path}/a.csv", folder=tmp_path / "a")
-    words = [f"dataset.path={tmp_path}/b.csv", "transfer=region", f"transfer.run={tmp_path}/a"]
-    saved = stargeo.run(*table, *words, "transfer.share=0.1", folder=tmp_path / "b")
+    overrides = [f"dataset.path={tmp_path}/b.csv", "transfer=region", f"transfer.run={tmp_path}/a"]
+    saved = stargeo.run(*table, *overrides, "transfer.share=0.1", folder=tmp_path / "b")
     pd.testing.assert_frame_equal(predictions(saved), predictions(direct))
     record = json.loads((saved.folder / "run.json").read_text())
     assert record["config"]["method"]["_name_"] == "base"
@@ -125,19 +125,25 @@ def test_half_trains_on_one_side_and_tests_on_the_other(carry):
 
 
 def test_star_m_tunes_only_its_moderator(tmp_path):
-    words = [*SMALL, "method=star_m", "dataset.size=64", "dataset.regions=2", "model.snapshot=7"]
-    first = stargeo.run(*words, folder=tmp_path / "a")
+    overrides = [
+        *SMALL,
+        "method=star_m",
+        "dataset.size=64",
+        "dataset.regions=2",
+        "model.snapshot=7",
+    ]
+    first = stargeo.run(*overrides, folder=tmp_path / "a")
     moved = [
         "dataset.seed=1",
         "transfer=region",
         f"transfer.run={first.folder}",
         "transfer.share=0.1",
     ]
-    second = stargeo.run(*words, *moved, folder=tmp_path / "b")
+    second = stargeo.run(*overrides, *moved, folder=tmp_path / "b")
     before, after = (stargeo.load(run.folder).method for run in (first, second))
     samples = second.outcome.trial.train
     assert first.metrics["n_partitions"] > 1
-    branches = [m.tree.all_outputs(samples.features, m.setup.forward) for m in (before, after)]
+    branches = [m.tree.all_outputs(samples.features) for m in (before, after)]
     np.testing.assert_array_equal(*branches)
     assert not np.allclose(before.weights(samples), after.weights(samples))
     assert list(second.metrics["stages"]) == ["STAR-M"]
@@ -146,7 +152,7 @@ def test_star_m_tunes_only_its_moderator(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("b", "words", "message"),
+    ("b", "overrides", "message"),
     [
         (region(1).drop(columns="a"), [], r"b\.csv.*lacks 1 of.*'a'"),
         (region(1).assign(crop=lambda f: f.crop + "s"), [], "matched by name"),
@@ -157,6 +163,6 @@ def test_star_m_tunes_only_its_moderator(tmp_path):
         (region(1), ["transfer.to={target:crop}"], "B would be A"),
     ],
 )
-def test_refusals(carry, b, words, message):
+def test_refusals(carry, b, overrides, message):
     with pytest.raises(StargeoError, match=message):
-        carry(b, *words)
+        carry(b, *overrides)
