@@ -12,7 +12,7 @@ from stargeo.core.compiled import n_threads
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
 from stargeo.core.ties import SIX_DECIMALS, snapped
-from stargeo.estimators.forest import Forest
+from stargeo.learners.ensemble import Ensemble
 from stargeo.methods.evidence import gains, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
@@ -43,7 +43,7 @@ class Boosting(Method):
         compares = self.coordinates == "auto" and setup.n_features > 0
         kinds = [False, True] if compares else [bool(self.coordinates)]
         # By whether they see the coordinates.
-        self.forests: dict[bool, Forest] = {}
+        self.forests: dict[bool, Ensemble] = {}
         n_rounds = {placed: self._validate(train, val, placed) for placed in kinds}
         self.reach = Reach(None if self.coordinates else 0.0)
         if compares:
@@ -57,7 +57,7 @@ class Boosting(Method):
             self.reach = self.reach.around(setup.space, rows.coords)
             for placed in self.forests:
                 booster = lightgbm.train(parameters, self._dataset(rows, placed), n_rounds[placed])
-                self.forests[placed] = Forest.from_dump(booster.dump_model())
+                self.forests[placed] = Ensemble.from_booster(booster)
 
     def predict(self, samples: Samples) -> Prediction:
         plain, placed = (partial(self._outputs, placed=placed) for placed in (False, True))
@@ -73,7 +73,7 @@ class Boosting(Method):
     def restore(self, state: State) -> None:
         self.extent, self.reach = state["extent"], Reach(**state["reach"])
         self.forests = {
-            placed: Forest(**state[key]) for placed, key in _STATE_KEYS.items() if key in state
+            placed: Ensemble(**state[key]) for placed, key in _STATE_KEYS.items() if key in state
         }
 
     def _validate(self, train: Samples, val: Samples, placed: bool) -> int:
@@ -102,12 +102,12 @@ class Boosting(Method):
         label = self.label + " with coordinates" * placed
         self.curves[label] = History(*np.array([rounds, train_loss, val_loss]).tolist())
         n_rounds = int(np.argmin(val_loss)) + 1
-        self.forests[placed] = Forest.from_dump(booster.dump_model(n_rounds))
+        self.forests[placed] = Ensemble.from_booster(booster, n_rounds)
         n_steady = min(math.ceil(STEADY_LENGTH / parameters["learning_rate"]), self.rounds)
         if n_rounds >= n_steady or not self._has_few_polygons:
             return n_rounds
         booster = lightgbm.train(parameters, self._dataset(train, placed), n_steady)
-        steady = Forest.from_dump(booster.dump_model())
+        steady = Ensemble.from_booster(booster)
         outputs = steady.outputs(self._inputs(val, placed), self.setup.n_outputs)
         if stops_clearly_better(self.setup, val, self._outputs(val, placed), outputs):
             return n_rounds

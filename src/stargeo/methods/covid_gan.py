@@ -17,7 +17,7 @@ from stargeo.core.errors import StargeoError, suggest
 from stargeo.core.samples import Samples
 from stargeo.core.ties import HAIR, cell_of
 from stargeo.core.warp import Warp
-from stargeo.estimators.least_squares import design
+from stargeo.learners.least_squares import design
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.models.building import load_weights, seeded, torch_threads, weights_of
 from stargeo.models.grid_gan import NOISE, Discriminator, Generator, paint

@@ -7,8 +7,8 @@ import numpy as np
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
-from stargeo.estimators.least_squares import design, moments, ridge_path
-from stargeo.estimators.local_fits import Fits, LocalFits
+from stargeo.learners.least_squares import design, moments, ridge_path
+from stargeo.learners.local_fits import Fits, LocalFits
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
 from stargeo.methods.ridge import in_user_units

@@ -6,11 +6,8 @@ import numpy as np
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
-from stargeo.estimators.least_squares import design, moments, ridge_path
+from stargeo.learners.least_squares import MOST_FEATURES, PENALTIES, design, moments, ridge_path
 from stargeo.methods.interface import Method, Prediction, Setup, State
-
-MOST_FEATURES = 10_000
-PENALTIES = np.logspace(-8, 3, 45)  # tried, per training row
 
 
 @dataclass

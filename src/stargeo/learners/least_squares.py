@@ -5,6 +5,8 @@ import numpy as np
 from stargeo.core.samples import Samples
 
 ROWS_AT_ONCE = 16_384
+MOST_FEATURES = 10_000
+PENALTIES = np.logspace(-8, 3, 45)  # tried, per training row
 
 
 def design(samples: Samples) -> np.ndarray:

@@ -1,1 +1,0 @@
-"""The array code of the baselines that are no networks: least squares, local fits and trees."""
