@@ -26,6 +26,16 @@ method.beta=1.0: method.shrink_beta
 method.partition=quadrant: method.clusters
 method.bandwidth!=auto: method.widest
 
+# Models that are not networks. Under star_m, the moderator is one all the same.
+model=linear,forest,trees: method.beta method.shrink_beta method.restart_decay
+model=linear,trees and method.restart_rate!=null: method.restart_rate
+model=forest: method.restart_rate
+model=linear,forest,trees and method!=star_m: >-
+  training.batch_size training.learning_rate training.weight_decay training.engine
+model=linear,forest and method!=star_m: training.patience
+model=linear and method!=star_m: training.epochs
+model=forest and method!=star_m,nn_gls,star_gp: training.epochs
+
 # Your own model. Under star_m, model.width also sizes the moderator.
 a model that takes no depth: model.depth
 method!=star_m and a model that takes no width: model.width

@@ -70,7 +70,11 @@ class Tabular(Learner):
             )
             if train:
                 how = settings, lesson.seed, lesson.fine_tunes, threads_each
-                learner.learn(Fitting(train, val, *how, history))
+                fitting = Fitting(train, val, *how, history)
+                if lesson.fine_tunes and settings.epochs == 0:
+                    learner.check(fitting, 0)
+                else:
+                    learner.learn(fitting)
             return history
 
         # One lesson stays on this thread, where Ctrl-C can stop it.
