@@ -25,6 +25,8 @@ class Forest(Tabular):
     to read. So it knows those rows by their features, and predicts them out of bag.
     """
 
+    starts_anew = True
+
     trees: int
     leaf_size: int | None
     likelihood: Likelihood

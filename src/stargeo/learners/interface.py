@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,6 +27,9 @@ class Learner(ABC):
     `settings.epochs` counts the learner's own unit of work, such as a round of boosting, and so
     does `History.epoch`. A `patience` of 0 never stops early.
     """
+
+    fits_differ: ClassVar[bool] = True  # by seed, enough for an average of several to be better
+    starts_anew: ClassVar[bool] = False  # at every fit, so a new one does no better than a branch
 
     @classmethod
     @abstractmethod

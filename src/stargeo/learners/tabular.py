@@ -45,6 +45,8 @@ class Fitting:
 class Tabular(Learner):
     """A fit replaces a learner's attributes and never alters them, so branches can share them."""
 
+    fits_differ = False
+
     likelihood: Likelihood
 
     @abstractmethod

@@ -13,12 +13,12 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
 from stargeo.core.ties import SIX_DECIMALS, snapped
 from stargeo.learners.ensemble import Ensemble
+from stargeo.learners.trees import STEADY_LENGTH, lightgbm_parameters
 from stargeo.methods.evidence import gains, has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
 from stargeo.training import History
 
-STEADY_LENGTH = 10  # rounds x learning rate, when there are too few polygons to stop by
 _STATE_KEYS = {True: "forest", False: "plain_forest"}
 
 
@@ -133,26 +133,11 @@ class Boosting(Method):
         return lightgbm.Dataset(inputs, samples.target.copy(), reference=reference)
 
     def _parameters(self, n_rows: int) -> dict[str, Any]:
-        task: dict[str, Any] = {"objective": "regression"}
-        if self.setup.task == "classification":
-            # Without a cap on the step, rare classes make the loss diverge.
-            task = {
-                "objective": "multiclass",
-                "num_class": self.setup.n_outputs,
-                "max_delta_step": 2,
-            }
-        is_wide = self.setup.n_features * self.setup.n_steps >= 50
-        is_gentle = n_rows * self.setup.n_outputs < 50_000 and not self._has_few_polygons
-        return task | {
-            "learning_rate": self.learning_rate or (0.03 if is_gentle else 0.1),
-            "max_bin": 63 if is_wide else 255,
-            "num_leaves": self.leaves,
-            "min_data_in_leaf": int(np.clip(n_rows // 50, 2, 20)),
-            "lambda_l2": 1.0,
-            "feature_fraction": 0.3 if is_wide else 0.8,
-            "seed": self.setup.seed,
-            "deterministic": True,
-            "force_col_wise": True,
+        setup = self.setup
+        is_gentle = n_rows * setup.n_outputs < 50_000 and not self._has_few_polygons
+        rate = self.learning_rate or (0.03 if is_gentle else 0.1)
+        sizes = n_rows, setup.n_features * setup.n_steps, setup.n_outputs, self.leaves
+        return lightgbm_parameters(*sizes, rate, setup.seed) | {
+            "objective": "multiclass" if setup.task == "classification" else "regression",
             "num_threads": n_threads(),
-            "verbosity": -1,
         }

@@ -98,10 +98,10 @@ class Grower:
                 return attempt("no pattern in the gradient")
             # Shared layers may have dropped the very feature whose effect differs. And where the
             # effects cancel, the parent had nothing to learn, so its units may all have died.
-            trainers = [
-                whole,
-                BranchTrainer(self.setup, self.setup.new_learner(), 0, rows, is_new=True),
-            ]
+            trainers = [whole]
+            if not node.learner.starts_anew:
+                blank = self.setup.new_learner()
+                trainers.append(BranchTrainer(self.setup, blank, 0, rows, is_new=True))
             if n_shared:
                 trainers.insert(0, BranchTrainer(self.setup, node.learner, n_shared, rows))
             trainer, side = move_border(trainers, area, cut, divide, self.short_epochs)

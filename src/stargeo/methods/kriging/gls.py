@@ -74,7 +74,7 @@ class GlsFit:
         """Train in each way, keep the learner that validates best, and return its curve."""
         training, (train, val) = self.setup.training, self.kriged.gls_examples(rows)
         recipes = [Recipe(self.learner, training)]
-        if rate := self.settings.restart_rate:
+        if (rate := self.settings.restart_rate) and not self.learner.starts_anew:
             # The plain fit has learnt some of the spatial effect, which is hard to unlearn.
             anew = training, len(train.rows), rate, self.settings.restart_decay
             recipes.append(Recipe(None, self.learner.for_restart(*anew)))
@@ -93,7 +93,8 @@ class GlsFit:
     def _refits(self, rows: Samples) -> list[Learner]:
         recipe, (train, val) = self.recipe, self.kriged.gls_examples(rows)
         both = replace(train, rows=np.concatenate([train.rows, val.rows]))
-        learners = [self._first_learner(recipe.start, k) for k in range(self.settings.refits)]
+        count = self.settings.refits if self.learner.fits_differ else 1
+        learners = [self._first_learner(recipe.start, number) for number in range(count)]
         lessons = [
             Lesson(learner, both, None, self.setup.seed + number, recipe.fine_tunes)
             for number, learner in enumerate(learners)
