@@ -30,6 +30,7 @@ class Learner(ABC):
 
     fits_differ: ClassVar[bool] = True  # by seed, enough for an average of several to be better
     starts_anew: ClassVar[bool] = False  # at every fit, so a new one does no better than a branch
+    overfits: ClassVar[bool] = False  # so that its training residuals would hide the nugget
 
     @classmethod
     @abstractmethod

@@ -44,6 +44,8 @@ def lightgbm_parameters(
 class Trees(Tabular):
     """A constant, plus the trees of each fit. A branch boosts on from its parent's outputs."""
 
+    overfits = True
+
     leaves: int
     learning_rate: float
     likelihood: Likelihood

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stargeo.core.samples import Samples
+from stargeo.gp.folds import deal
 from stargeo.learners import Learner, Lesson, teach
 from stargeo.methods.interface import Setup
 from stargeo.methods.kriging.cross_fitting import (
@@ -26,6 +27,7 @@ CLEAR_GAIN = 0.02
 # A refit has more rows and is averaged with others, so it can train this many times as long as
 # the fit that validated best without overfitting.
 REFIT_LENGTH = 1.5
+RESIDUAL_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class GlsFit:
             curves[name] = self._update_learner(rows, turn, name)
             self.kriged.mean = Average([self.learner])
             # This also sets the intercept, which the GLS loss barely constrains.
-            self.kriged.fit_effect(rows, keep_form=turn < self.settings.rounds)
+            residuals = rows.target - self._unseen_mean(rows)
+            self.kriged.effect.fit(residuals, keep_form=turn < self.settings.rounds)
         return curves
 
     def finish(self, train: Samples, val: Samples, rows: Samples) -> None:
@@ -89,6 +92,30 @@ class GlsFit:
         epochs = math.ceil(REFIT_LENGTH * curve.epoch[np.argmin(curve.val_loss)])
         self.recipe = replace(recipe, epochs=min(epochs, training.epochs or epochs))
         return curve
+
+    def _unseen_mean(self, rows: Samples) -> np.ndarray:
+        """Return the mean at the located rows, out of fold if the learner overfits its own."""
+        kriged, effect, recipe = self.kriged, self.kriged.effect, self.recipe
+        mean, train = kriged.mean.at(rows).copy(), effect.train_rows
+        if not self.learner.overfits:
+            return mean
+        groups = None if rows.groups is None else rows.groups[train]
+        folds = deal(effect.points(rows.coords[train]), groups, RESIDUAL_FOLDS, in_blocks=False)
+        if folds.max() + 1 < RESIDUAL_FOLDS:
+            return mean
+        lessons = []
+        for fold in range(RESIDUAL_FOLDS):
+            *factor, seen, _ = effect.decorrelation_among(train[folds != fold], train[:0])
+            examples = Examples(rows.features, kriged.gls_loss(rows, *factor), seen)
+            learner = self._first_learner(recipe.start, fold)
+            lessons.append(Lesson(learner, examples, None, self.setup.seed, recipe.fine_tunes))
+        epochs = round(recipe.epochs / REFIT_LENGTH)
+        teach(lessons, replace(recipe.settings, epochs=epochs, patience=0), "folds")
+        level = mean[train].mean()  # The GLS loss leaves each learner's own level loose.
+        for fold, lesson in enumerate(lessons):
+            outputs = lesson.learner.predict(rows.features, train)[:, 0]
+            mean[train[folds == fold]] = (outputs - outputs.mean() + level)[folds == fold]
+        return mean
 
     def _refits(self, rows: Samples) -> list[Learner]:
         recipe, (train, val) = self.recipe, self.kriged.gls_examples(rows)

@@ -36,9 +36,9 @@ class Kriged:
         """Link the rows to their neighbours. Those after the first `n_train` validate."""
         self.effect.locate(rows.coords, n_train, rows.groups, rows.target)
 
-    def fit_effect(self, rows: Samples, keep_form: bool = False) -> None:
+    def fit_effect(self, rows: Samples) -> None:
         """Fit the trend and the covariance to the located rows' residuals."""
-        self.effect.fit(rows.target - self.mean.at(rows), keep_form)
+        self.effect.fit(rows.target - self.mean.at(rows))
 
     def condition(self, rows: Samples) -> None:
         """End a fit: calibrate on the validation rows, then krige from all rows."""
