@@ -3,7 +3,7 @@
 import _thread
 import copy
 import threading
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
@@ -208,6 +208,36 @@ def test_nothing_out_of_bounds_reaches_the_kernels(change):
     job = regression(10)
     with pytest.raises(ValueError, match=r"must be|should have|cannot weight"):
         train(replace(job, val=replace(job.val, **change)))
+
+
+@dataclass(frozen=True)
+class Poisson:
+    target: np.ndarray
+
+
+class AbsoluteError(SquaredError):
+    """It has the fields of a known loss, and means something else."""
+
+
+GLS = Gls(ZEROS, np.zeros((10, 1), np.int32), ZEROS[:, None])
+
+
+@pytest.mark.parametrize("engine", ["fused", "autograd"])
+@pytest.mark.parametrize("part", ["train", "val"])
+@pytest.mark.parametrize(
+    ("loss", "name"),
+    [
+        (Poisson(ZEROS), "Poisson"),
+        (AbsoluteError(ZEROS), "AbsoluteError"),
+        (Mixture(np.zeros((10, 1, 1), np.float32), Poisson(ZEROS)), "Poisson"),
+        (Mixture(np.zeros((10, 1, 1), np.float32), GLS), "Gls"),
+    ],
+)
+def test_an_unknown_loss_is_refused_and_not_taken_for_another(engine, part, loss, name):
+    job = regression(10)
+    job = replace(job, **{part: replace(getattr(job, part), loss=loss)})
+    with pytest.raises(ValueError, match=f"no engine can train under the loss {name}"):
+        train(job, engine=engine)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
