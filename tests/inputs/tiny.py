@@ -7,6 +7,7 @@ import pandas as pd
 
 import stargeo
 from stargeo.config import CONFIG_DIR, effective
+from stargeo.config.choices import read_choice
 from stargeo.core.targets import locate
 from stargeo.data.table import from_frame
 from stargeo.experiment.trial import prepare, split
@@ -25,9 +26,9 @@ _SHORTER = {
 }
 
 
-def quick(method):
+def quick(method, *extras):
     overrides = f"method={method} model.depth=2 model.width=8 training.epochs=8"
-    return effective(*overrides.split(), *_SHORTER.get(method, "").split())
+    return effective(*overrides.split(), *_SHORTER.get(method, "").split(), *extras)
 
 
 @cache
@@ -37,7 +38,7 @@ def config_of(method):
 
 def classifies(method):
     # A target that is a function builds the method that suits the task.
-    target = locate(config_of(method)["method"]["_target_"])
+    target = locate(read_choice("method", method)["_target_"])
     return not isinstance(target, type) or "classification" in target.tasks
 
 

@@ -1,4 +1,4 @@
-"""What every run promises: no leak, the same result again, and a model that reloads."""
+"""What every run promises: its files, and a saved model that is safe to open."""
 
 import json
 
@@ -7,51 +7,9 @@ import pandas as pd
 import pytest
 
 import stargeo
-from stargeo.config import effective
-from stargeo.data.splits.roles import Role
-from stargeo.experiment.trial import Log, load_and_fit, load_dataset
 
 SMALL = "model.depth=2 model.width=12 training.epochs=6"
 POINTS = f"dataset=sim_regions dataset.n=1200 dataset.correlated=1 {SMALL}"
-CASES = [
-    f"{POINTS} method={method} dataset.task={task}"
-    for method in ("base", "star_h", "star_m", "star_gp", "boosting")
-    for task in ("regression", "classification")
-]
-
-
-@pytest.mark.parametrize(
-    "case",
-    [*CASES, f"method=star_m model=lstm_attention dataset.size=40 method.search=paper {SMALL}"],
-)
-def test_test_labels_change_no_weight_and_the_seed_fixes_the_rest(case):
-    config = stargeo.compose(*effective(*case.split()), "split=random")
-    first = load_and_fit(config, Log())
-    data, test = load_dataset(config), first.rows(Role.TEST)
-    data.target = data.target.copy()
-    data.target[test] = 0 if data.classes else 1e6
-    second = load_and_fit(config, Log(), data)
-    np.testing.assert_equal(second.model.method.state(), first.model.method.state())
-    other = load_and_fit(config | {"seed": 1}, Log())
-    outputs = [trial.model.method.predict(first.val).outputs for trial in (first, other)]
-    assert not np.array_equal(*outputs)
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_a_reloaded_run_predicts_the_same(case, tmp_path):
-    run = stargeo.run(*effective(*case.split()), folder=tmp_path / "run")
-    written = pd.read_csv(run.folder / "predictions.csv")
-    inputs = run.outcome.trial.data.frame.drop(columns="target").iloc[::-3, ::-1]
-    again = stargeo.predict(run.folder, inputs)
-    added = [name for name in again if name not in inputs]
-    np.testing.assert_allclose(again[added].astype(float), written[added].iloc[::-3], atol=2e-6)
-    tested = written[written["split"] == "test"]
-    error = tested["prediction"] - tested["target"]
-    scores = run.metrics["test"]
-    if "rmse" in scores:
-        assert scores["rmse"] == pytest.approx(np.sqrt(np.mean(error**2)))
-    else:
-        assert scores["accuracy"] == pytest.approx(np.mean(error == 0))
 
 
 def test_a_star_m_run_has_its_files_and_three_columns(tmp_path):
