@@ -12,6 +12,7 @@ from stargeo import StargeoError, runner
 from stargeo.data.table import from_frame
 from stargeo.inference.answer import Answer
 from stargeo.inference.mapping import as_bands
+from stargeo.inference.prediction_table import with_predictions
 from stargeo.methods.prediction import Layer, Prediction
 from stargeo.storage.state_files import read_state, write_state
 
@@ -48,8 +49,8 @@ def test_a_users_layers_are_columns_of_tables_and_frames(tmp_path):
         assert list(table.side[1:]) == list(np.where(frame.x[1:] // 20 % 2, "odd", "even"))
         assert (table.chance[1:] == 0.25).all()
     assert float((run.folder / "signed.txt").read_text()) == pytest.approx(written.ceiling[1])
-    for name in ("lower", "split"):
-        with pytest.raises(StargeoError, match=f"second layer '{name}'"):
+    for name in ("lower", "mean", "split"):
+        with pytest.raises(StargeoError, match=f"cannot name a layer '{name}'"):
             run.model.answer(Prediction(np.zeros((2, 1)), {Layer(name): [1, 2]}, sd=np.ones(2)))
 
 
@@ -89,6 +90,14 @@ def test_a_users_layers_are_bands_of_maps_or_rasters_beside_them(tmp_path):
     plain = stargeo.run("method=ridge", "split=random", *scene, folder=tmp_path / "plain")
     stargeo.predict(plain.model, image, tmp_path / "map.tif", overwrite=True)
     assert [path.name for path in tmp_path.glob("map*")] == ["map.tif"]
+
+
+def test_a_mask_is_written_as_ones_and_zeros():
+    near = Layer("near", dtype=np.uint8, raster="near")
+    answer = Answer({near: np.array([True, False])})
+    assert list(as_bands(answer, np.array([True, False, True]))[near]) == [1, 255, 0]
+    table = with_predictions(pd.DataFrame({"id": [7, 8, 9]}), np.array([0, 2]), answer)
+    assert table.to_csv(index=False).split() == ["id,near", "7,1", "8,", "9,0"]
 
 
 def test_a_prediction_comes_back_from_disk(tmp_path):

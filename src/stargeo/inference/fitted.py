@@ -151,9 +151,11 @@ class FittedModel:
             group.append((layer, self._in_users_units(layer, values)))
         # A method's own layers come last, so that ours are the same bands under every method.
         layers = [main, *standard, *derived, *own]
-        names = Counter(["split", *(layer.name for layer, _ in layers)])
+        names = Counter(["split", *STANDARD_LAYERS, *(layer.name for layer, _ in layers)])
         if taken := [layer.name for layer, _ in own if names[layer.name] > 1]:
-            raise StargeoError(f"{self.method.label} gives a second layer '{taken[0]}': rename it")
+            raise StargeoError(
+                f"{self.method.label} cannot name a layer '{taken[0]}': the name is taken"
+            )
         answer = Answer(dict(layers))
         return answer if probabilities else answer.without_probabilities()
 

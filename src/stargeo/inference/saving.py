@@ -22,7 +22,7 @@ from stargeo.storage.recipes import with_names, with_targets
 from stargeo.storage.run_folder import is_finished
 from stargeo.storage.state_files import SKELETON, read_state, write_state
 
-CHANGED = ":changed"  # after a name in `trust`: its code may compute something else by now
+CHANGED = ":changed"  # Put after a name in `trust`, this accepts code that has since changed.
 DAMAGE = (
     AttributeError, FileNotFoundError, LookupError, RuntimeError, SafetensorError, TypeError,
     ValueError,

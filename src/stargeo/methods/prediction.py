@@ -38,8 +38,12 @@ class Layer:
     raster: str | None = MAIN  # another name is a file beside the map; None is tables only
 
     def __post_init__(self) -> None:
-        if self.nodata is not None and np.isnan(self.nodata):  # NaN equals nothing, nor is it JSON.
+        # Each setting gets one spelling, which can be compared and saved as JSON.
+        object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
+        if self.nodata is not None and np.isnan(self.nodata):
             object.__setattr__(self, "nodata", None)
+        if np.dtype(self.dtype).kind not in "iuf":
+            raise StargeoError(f"layer '{self.name}' needs a dtype such as uint8 or float32")
         if self.units not in get_args(Units):
             raise StargeoError(f"layer '{self.name}': units is one of {', '.join(get_args(Units))}")
         if self.units == "class" and not self.legend:

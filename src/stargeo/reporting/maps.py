@@ -35,7 +35,7 @@ FALLBACK_FONTS = [
     *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 ]
 STYLE = {
-    "axes.titley": 1.0,  # Finding it measures every tick label, several times over.
+    "axes.titley": 1.0,  # An automatic title position measures every tick label, which is slow.
     "text.parse_math": False,
     "font.size": 9,
     "font.family": ["DejaVu Sans", *sorted({*FALLBACK_FONTS} & {*fontManager.get_font_names()})],
@@ -74,9 +74,9 @@ def figure_at(path: Path, width: float, height: float, heading: str = "") -> Ite
                 _fit_text(text, max(room, 3))
             _fit_text(axes.yaxis.label, max(down, 3))
         with warnings.catch_warnings():
-            # A letter that no font has shows as a box, which says as much as the warning.
+            # A letter that no font has is drawn as a box, so the warning would add nothing.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            # Left to savefig, the layout would cost a dry run of the whole drawing.
+            # If savefig did the layout, it would draw the whole figure twice.
             layout.execute(figure)
             figure.set_layout_engine(None)
             figure.savefig(path, pil_kwargs={"compress_level": 3})
@@ -119,7 +119,7 @@ def draw_map(axes: Axes, chart: Map, space: Space, legend: bool = True) -> None:
     axes.set_title(chart.title)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(4))
-        axis.set_label_coords(0.5, 0.5)  # It has no label, whose place is slow to find.
+        axis.set_label_coords(0.5, 0.5)  # This skips a slow search for an empty label's place.
     axes.ticklabel_format(style="plain")
     _add_scale(axes, space, squeeze)
     if chart.classes is None:

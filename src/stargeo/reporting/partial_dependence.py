@@ -14,7 +14,7 @@ from stargeo.data.splits.roles import Role
 from stargeo.experiment.trial import Trial
 
 LEVELS = np.linspace(0.02, 0.98, 25)  # quantiles of a feature at which its curve is found
-MOST_ROWS = 20_000  # that the quantiles are taken from
+MOST_ROWS = 20_000  # The quantiles are taken from a sample of this size.
 LEAST_MEETINGS = 5
 
 
@@ -24,7 +24,7 @@ class Curve:
 
     feature: str
     column: str  # "value" or "category"
-    levels: np.ndarray  # as the user knows them
+    levels: np.ndarray  # in the user's units, or the categories' names
     # Given places in `levels`, returns the features of the chosen rows once for each.
     features_at: Callable[[np.ndarray], np.ndarray]
 

@@ -36,7 +36,7 @@ def write_region_shapes(
         parts = _grid_shapes(tree, cells, outcome)
     geometry = [shapely.union_all(parts.get(region, [])) for region in range(len(tree.leaves))]
     frame = geopandas.GeoDataFrame(table, geometry=geometry, crs=cells.space.crs)
-    packed = BytesIO()  # GDAL can overlook a full disk, which Python does not.
+    packed = BytesIO()  # Python writes the file, as GDAL can fail to report a full disk.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         frame.to_file(packed, driver="GPKG", layer="partitions", promote_to_multi=True)
@@ -88,7 +88,7 @@ def _grid_shapes(
 
 def _traced(regions: np.ndarray, transform: Affine) -> dict[int, list[shapely.Geometry]]:
     parts = defaultdict(list)
-    with warnings.catch_warnings(action="ignore"):  # that the identity is no georeference
+    with warnings.catch_warnings(action="ignore"):  # rasterio warns of an identity transform.
         for shape, region in shapes(regions, transform=transform):
             parts[int(region)].append(shapely.geometry.shape(shape))
     return parts

@@ -26,7 +26,7 @@ def require_distinct(keys_a: Config, a: Dataset, keys_b: Config, b: Dataset) -> 
 
 def require_unseen(run: Path, keys_a: Config, keys_b: Config, b: Dataset, half: str | None) -> None:
     """Refuse a run on B's very data set, unless it kept all of B's labels for testing."""
-    has_record = (run / "run.json").exists()  # A model can be shared without it.
+    has_record = (run / "run.json").exists()  # A model may be shared without its run.json.
     record = read_record(run) if has_record else {"inputs": {}, "config": {}}
     if not _has_same_labels(keys_a, record["inputs"].values(), keys_b, b):
         return
