@@ -16,8 +16,10 @@ from stargeo.data.splits.roles import Role
 from stargeo.experiment.trial import Log, load_and_fit, load_dataset, split_and_prepare
 from stargeo.storage.state_files import read_state, write_state
 
-CASES = [(method, "regression") for method in METHODS]
-CASES += [(method, "classification") for method in METHODS if classifies(method)]
+CASES = [(method, "regression", "points") for method in METHODS]
+CASES += [(method, "classification", "points") for method in METHODS if classifies(method)]
+# On a few plots, a classifier ends with a second fit, to the validation rows as well.
+CASES += [(method, "classification", "plots") for method in ("star_gp", "star_m")]
 N_ROWS = 600
 NEXT_CLASS = {"high": "low", "low": "middle", "middle": "high"}
 # Enough training for STAR to find the two regions, so that its branches are tested too.
@@ -42,6 +44,14 @@ def labelled_table(task):
     frame = survey(N_ROWS).assign(part=np.resize(["train", "train", "val", "test"], N_ROWS))
     if task == "classification":
         frame["value"] = pd.qcut(frame["value"], 3, ["low", "middle", "high"]).astype(str)
+    return frame
+
+
+def gathered_in_plots(frame, n_plots=48):
+    """Return as many rows, scattered around the first few and with their labels."""
+    plot = np.arange(len(frame)) % n_plots
+    frame = frame.iloc[plot].reset_index(drop=True).assign(plot=plot)
+    frame[["x", "y", "a", "b"]] += np.random.default_rng(0).normal(0, 0.2, (len(frame), 4))
     return frame
 
 
@@ -83,9 +93,11 @@ class Case:
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
 def case(request, tmp_path_factory):
-    method, task = request.param
+    method, task, layout = request.param
+    frame = labelled_table(task)
+    frame = gathered_in_plots(frame) if layout == "plots" else frame
     path = tmp_path_factory.mktemp(method) / "survey.csv"
-    return Case(labelled_table(task), path, table_overrides(method, task, path))
+    return Case(frame, path, table_overrides(method, task, path))
 
 
 def leaves(value):
@@ -172,7 +184,15 @@ def test_the_state_is_plain_data_that_restores_every_stage(case, tmp_path):
 def test_the_summary_is_json(case):
     summary = case.method.summary()
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
-    assert summary.get("n_partitions") != 1  # With one region, no test here would reach a branch.
+
+
+def test_the_data_is_enough_to_use_each_part_of_the_method(case):
+    """Or the tests here would never reach a branch, a class field or a second fit."""
+    summary = case.method.summary()
+    if "plot" in case.frame:
+        assert case.method.stages()[0].refitted
+    else:
+        assert summary.get("n_partitions", 2) > 1 and summary.get("class_field", True)
 
 
 def test_the_written_scores_are_those_of_the_reloaded_model(case):
