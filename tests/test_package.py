@@ -36,7 +36,7 @@ ORDER = """
     methods
     learners
     likelihoods
-    partition gp training estimators
+    partition gp training
     models
     core
 """

@@ -219,6 +219,22 @@ def test_no_test_label_leaks_under_the_default_split(task, tmp_path):
     assert_test_labels_change_nothing(Case(labelled_table(task), path, overrides))
 
 
+def assert_test_pixels_change_nothing(folder, bands, labels, relabel, *fitting):
+    overrides = ["dataset=raster", "split=random", *fitting]
+    overrides += [f"dataset.{name}='{folder / name}.tif'" for name in ("features", "labels")]
+    write_raster(folder / "features.tif", bands.astype(np.float32))
+    write_raster(folder / "labels.tif", labels)
+    first = stargeo.run(*overrides, folder=folder / "first")
+    trial = first.outcome.trial
+    tested = trial.data.pixels[trial.rows(Role.TEST)]
+    labels.flat[tested] = relabel(labels.flat[tested])
+    write_raster(folder / "labels.tif", labels)
+    second = stargeo.run(*overrides, folder=folder / "second")
+    assert_same_fit_and_other_scores(first, second)
+    maps = [read_raster(run.folder / "predictions.tif", band=None) for run in (first, second)]
+    np.testing.assert_array_equal(*maps)
+
+
 @pytest.mark.parametrize(
     ("task", "method", "extras"),
     [
@@ -227,24 +243,21 @@ def test_no_test_label_leaks_under_the_default_split(task, tmp_path):
     ],
 )
 def test_no_test_label_leaks_from_a_raster(task, method, extras, tmp_path):
-    bands = np.random.default_rng(0).normal(size=(4, 30, 30)).astype(np.float32)
-    labels = np.where(np.arange(30) < 15, 3, -1).astype(np.float32) * bands[2] + bands[3]
+    bands = np.random.default_rng(0).normal(size=(4, 30, 30))
+    labels = np.float32(np.where(np.arange(30) < 15, 3, -1) * bands[2] + bands[3])
     if task == "classification":
         labels = np.uint8(1 + (labels > 0))
-    overrides = ["dataset=raster", f"dataset.task={task}", "dataset.steps=2", "split=random"]
-    overrides += [f"dataset.{name}='{tmp_path / name}.tif'" for name in ("features", "labels")]
-    overrides += quick(method, LONGER, *extras)
-    write_raster(tmp_path / "features.tif", bands)
-    write_raster(tmp_path / "labels.tif", labels)
-    first = stargeo.run(*overrides, folder=tmp_path / "first")
-    trial = first.outcome.trial
-    tested = trial.data.pixels[trial.rows(Role.TEST)]
-    labels.flat[tested] = 3 - labels.flat[tested]
-    write_raster(tmp_path / "labels.tif", labels)
-    second = stargeo.run(*overrides, folder=tmp_path / "second")
-    assert_same_fit_and_other_scores(first, second)
-    maps = [read_raster(run.folder / "predictions.tif", band=None) for run in (first, second)]
-    np.testing.assert_array_equal(*maps)
+    fitting = f"dataset.task={task}", "dataset.steps=2", *quick(method, LONGER, *extras)
+    assert_test_pixels_change_nothing(tmp_path, bands, labels, lambda old: 3 - old, *fitting)
+
+
+def test_no_test_label_leaks_through_the_patches_of_a_label_raster(tmp_path):
+    """Patches of one label are the pieces of evidence by which a method makes its choices."""
+    random = np.random.default_rng(0)
+    labels = np.uint8(1 + np.kron(random.integers(0, 3, (6, 6)), np.ones((6, 6))))
+    bands = np.stack([labels == 1, labels == 2]) + random.normal(0, 0.7, (2, 36, 36))
+    fitting = quick("star_h", LONGER)
+    assert_test_pixels_change_nothing(tmp_path, bands, labels, lambda old: old % 3 + 1, *fitting)
 
 
 @pytest.mark.parametrize("method", ["base", "boosting", "star_gp", "star_m"])
