@@ -23,6 +23,13 @@ METHODS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def without_pictures(monkeypatch):
+    """They would take longer than the fits."""
+    for writer in "write_result_maps", "write_diagnostics", "write_method_files", "write_report":
+        monkeypatch.setattr(f"stargeo.runner.{writer}", lambda *_: None)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("model", MODELS)
 def test_a_learner_works_under_a_method_and_is_saved(model, method, tmp_path):
@@ -36,3 +43,12 @@ def test_a_learner_works_under_a_method_and_is_saved(model, method, tmp_path):
     trial = run.outcome.trial
     methods = trial.model.method, stargeo.load(tmp_path).method
     np.testing.assert_array_equal(*(each.predict(trial.train).outputs for each in methods))
+
+
+def test_trees_under_gls_report_the_simulated_covariance(tmp_path):
+    field = "dataset.size=3000", "dataset.side=6", "dataset.nugget=0.05", "dataset.seed=1"
+    run = stargeo.run("method=nn_gls", "model=trees", *field, folder=tmp_path)
+    [term] = run.metrics["covariance"]["terms"]
+    # The ratio is what a bounded area determines of an exponential covariance.
+    assert term["variance"] / term["range"] == pytest.approx(1 / 0.4717, rel=0.15)
+    assert 0.05 < run.metrics["covariance"]["nugget"] < 0.12  # It holds the mean's error too.

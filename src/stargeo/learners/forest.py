@@ -102,7 +102,7 @@ class Forest(Tabular):
             _fingerprints(columns), return_index=True, return_counts=True
         )
         # Features that several rows share name no one row, so every tree predicts them.
-        known = (copies == 1) & out_of_bag.any(axis=0)[rows]
+        known = (copies == 1) & out_of_bag[:, rows].any(axis=0)
         self.learnt, self.out_of_bag = prints[known], np.packbits(out_of_bag.T[rows[known]], axis=1)
 
 
