@@ -70,22 +70,14 @@ def controls(trial: Trial) -> dict[str, Scores]:
 
 
 def table(results: pd.DataFrame) -> str:
-    """Return each stage's mean F1 and its spread, and the stages' order under each seed."""
+    """Return each stage's mean F1 and its spread over the seeds."""
     lines = []
     for share in SHARES:
         for score in ("weighted", "macro"):
             by_seed = results.loc[share][f"f1_{score}"].unstack()[[*STAGES, CONTROL]]
             means = {name: f"{f1.mean():.3f} ± {f1.std():.3f}" for name, f1 in by_seed.items()}
-            orders = [_order(f1) for _, f1 in by_seed[STAGES].iterrows()]
-            ranking = "; ".join(f"{order} ({orders.count(order)})" for order in sorted(set(orders)))
-            lines.append({"Labels": f"{share:.1%}", "F1": score, **means, "Order (seeds)": ranking})
+            lines.append({"Labels": f"{share:.1%}", "F1": score, **means})
     return markdown(pd.DataFrame(lines))
-
-
-def _order(f1: pd.Series) -> str:
-    """Rank the stages. Those that agree to three decimals tie."""
-    ties = f1.groupby(-f1.round(3))
-    return " > ".join(" = ".join(group.index) for _, group in ties)
 
 
 def main() -> None:
