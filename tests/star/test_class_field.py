@@ -30,14 +30,14 @@ def test_the_field_learns_patches_and_fades_far_from_labels():
 
 def test_near_tallies_are_the_weighted_counts():
     labelled = ClassField.around(patchy_rows(label_tallies.N_NEIGHBOURS, 0)).labelled
-    point, look = np.array([[0.1, -0.2, 0]]), np.array([[0.3, 0.5]], np.float32)
+    point, own_components = np.array([[0.1, -0.2, 0]]), np.array([[0.3, 0.5]], np.float32)
     distance = np.linalg.norm(labelled.points - point, axis=1) / labelled.gap
-    contrast = ((labelled.looks - look) ** 2).sum(axis=1) / labelled.contrast
+    contrast = ((labelled.components - own_components) ** 2).sum(axis=1) / labelled.contrast
     counts = []
     for reach, rate in label_tallies.NEAR:
         weights = np.exp(-distance / reach - contrast * rate)
         counts += [weights @ np.eye(2)[labelled.labels], weights @ labelled.expected.astype(float)]
-    found = labelled.tallies(point, look)[0, : len(counts)]
+    found = labelled.tallies(point, own_components)[0, : len(counts)]
     np.testing.assert_allclose(
         found, np.log1p(np.array(counts) / label_tallies.NEAR_PRIOR), atol=1e-3
     )

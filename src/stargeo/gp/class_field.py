@@ -43,7 +43,7 @@ class ClassField:
     """Labelled rows, and how much to make of their tallies."""
 
     extent: float
-    axes: np.ndarray  # from flattened features to `looks`
+    axes: np.ndarray  # from flattened features to `components`
     labelled: Labelled
     weights: np.ndarray
     warp: Warp
@@ -56,8 +56,10 @@ class ClassField:
         axes = np.linalg.eigh(sample.T @ sample)[1][:, -N_COMPONENTS:].astype(np.float32)
         warp = Warp.over(train.points).centred_on(train.points)
         extent = 2 * float(np.abs(warp(train.points)).max()) or 1.0
-        points, looks = _placed(train, warp, extent, axes)
-        labelled = Labelled(points, *_remembered(train, looks), *typical_gaps(points, looks))
+        points, components = _placed(train, warp, extent, axes)
+        labelled = Labelled(
+            points, *_remembered(train, components), *typical_gaps(points, components)
+        )
         return cls(extent, axes, labelled, np.zeros(N_TALLIES, np.float32), warp)
 
     def fit(self, val: FieldRows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
@@ -71,15 +73,15 @@ class ClassField:
 
     def including(self, rows: FieldRows) -> Self:
         """Return the field with more labelled rows to draw on."""
-        points, looks = _placed(rows, self.warp, self.extent, self.axes)
+        points, components = _placed(rows, self.warp, self.extent, self.axes)
         old = self.labelled
         pairs = zip(
-            (old.points, old.looks, old.labels, old.expected),
-            (points, *_remembered(rows, looks)),
+            (old.points, old.components, old.labels, old.expected),
+            (points, *_remembered(rows, components)),
             strict=True,
         )
-        points, looks, labels, expected = map(np.concatenate, pairs)
-        labelled = Labelled(points, looks, labels, expected, old.gap, old.contrast)
+        points, components, labels, expected = map(np.concatenate, pairs)
+        labelled = Labelled(points, components, labels, expected, old.gap, old.contrast)
         return replace(self, labelled=labelled)
 
     def logits(self, rows: FieldRows) -> np.ndarray:
@@ -138,10 +140,12 @@ def _placed(
     return points, rows.features.reshape(len(points), len(axes)) @ axes
 
 
-def _remembered(rows: FieldRows, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _remembered(
+    rows: FieldRows, components: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return what is kept of labelled rows, in half precision, as they make up the saved model."""
     expected = softmax(rows.logits, axis=1).astype(np.float16)
-    return looks.clip(-6e4, 6e4).astype(np.float16), rows.labels.astype(np.int16), expected
+    return components.clip(-6e4, 6e4).astype(np.float16), rows.labels.astype(np.int16), expected
 
 
 def _chunks(rows: FieldRows) -> list[FieldRows]:

@@ -27,20 +27,20 @@ class Labelled:
     """The labelled rows that a class field rests on."""
 
     points: np.ndarray  # (rows, 3), within about a unit box; the first two are east and north
-    looks: np.ndarray  # float16 (rows, components): the leading components of the features
+    components: np.ndarray  # float16 (rows, count): the leading ones of the features
     labels: np.ndarray
     expected: np.ndarray  # float16 (rows, classes): the network's probabilities
     gap: float  # typical distance to the nearest label
-    contrast: float  # typical squared difference in `looks` between neighbours
+    contrast: float  # typical squared difference in `components` between neighbours
 
-    def tallies(self, points: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    def tallies(self, points: np.ndarray, components: np.ndarray) -> np.ndarray:
         """Return (rows, N_TALLIES, classes) of log(1 + count / prior): observed, then expected."""
         tallies = np.zeros((len(points), N_TALLIES, self.expected.shape[1]), np.float32)
         near = tallies[:, : 2 * len(NEAR)]
         neighbours = self._tree.nearest(points, N_NEIGHBOURS)
         rates = (1 / (NEAR[:, 0] * self.gap), NEAR[:, 1] / self.contrast)
         known = self.points, *self._as_float32, self.labels
-        _tally(points, looks, neighbours, *known, *np.array(rates, np.float32), tallies)
+        _tally(points, components, neighbours, *known, *np.array(rates, np.float32), tallies)
         np.log1p(near, out=near)
         tallies[:, 2 * len(NEAR) :] = self._wide[_cell(points)]
         return tallies
@@ -51,7 +51,7 @@ class Labelled:
 
     @cached_property
     def _as_float32(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.looks.astype(np.float32), self.expected.astype(np.float32)
+        return self.components.astype(np.float32), self.expected.astype(np.float32)
 
     @cached_property
     def _wide(self) -> np.ndarray:
@@ -72,14 +72,16 @@ class Labelled:
         return np.ascontiguousarray(wide.reshape(-1, n_classes, side * side).transpose(2, 0, 1))
 
 
-def typical_gaps(points: np.ndarray, looks: np.ndarray) -> tuple[float, float]:
+def typical_gaps(points: np.ndarray, components: np.ndarray) -> tuple[float, float]:
     """Return `gap` and `contrast` for labelled rows."""
     probes = np.arange(0, len(points), len(points) // 2000 + 1)
     neighbours = KdTree.unordered(points).nearest(points[probes], min(N_NEIGHBOURS, len(points)))
     distances = np.linalg.norm(points[neighbours] - points[probes, None], axis=2)
     nearest = np.where(distances > 0, distances, np.inf).min(axis=1)  # A site may be repeated.
     gap = np.median(nearest[np.isfinite(nearest)]) if np.isfinite(nearest).any() else 1e-3
-    contrast = np.median(((looks[neighbours[:, 1:]] - looks[probes, None]) ** 2).sum(axis=2))
+    contrast = np.median(
+        ((components[neighbours[:, 1:]] - components[probes, None]) ** 2).sum(axis=2)
+    )
     return float(gap), float(contrast) or 1.0
 
 
@@ -93,10 +95,10 @@ def _cell(points: np.ndarray) -> np.ndarray:
 @compiled(fastmath=True)
 def _tally(
     points: np.ndarray,
-    looks: np.ndarray,
+    components: np.ndarray,
     neighbours: np.ndarray,
     known_points: np.ndarray,
-    known_looks: np.ndarray,
+    known_components: np.ndarray,
     expected: np.ndarray,
     labels: np.ndarray,
     distance_rates: np.ndarray,
@@ -111,8 +113,8 @@ def _tally(
             distance, contrast = 0.0, np.float32(0)
             for axis in range(3):
                 distance += (points[row, axis] - known_points[other, axis]) ** 2
-            for axis in range(looks.shape[1]):
-                contrast += (looks[row, axis] - known_looks[other, axis]) ** 2
+            for axis in range(components.shape[1]):
+                contrast += (components[row, axis] - known_components[other, axis]) ** 2
             for kind in range(len(distance_rates)):
                 decay = np.float32(np.sqrt(distance)) * distance_rates[kind]
                 decay += contrast * contrast_rates[kind]
