@@ -2,7 +2,8 @@
 
 from stargeo.core.samples import Samples
 from stargeo.data.splits.roles import Role
-from stargeo.experiment.trial import Trial, labelled, read_features
+from stargeo.experiment.labelled_rows import labelled, read_features
+from stargeo.experiment.trial import Trial
 
 
 def tested_samples(trial: Trial) -> Samples:

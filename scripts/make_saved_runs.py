@@ -20,6 +20,7 @@ HOME = Path(__file__).parents[1] / "tests" / "saved_runs" / f"format_{FORMAT}"
 N_ROWS = 12
 NETWORK = "model.depth=2 model.width=8 training.epochs=40"
 REGIONS = f"dataset=sim_regions dataset.n=900 {NETWORK} method.max_depth=1"
+PLAIN_REGIONS = "dataset=sim_regions dataset.n=400 method.max_depth=1"
 CLASSES = f"{REGIONS} dataset.task=classification dataset.shape=quarters"
 FIELD = f"dataset=sim_gp dataset.size=200 {NETWORK}"
 CITY = "dataset=sim_mobility dataset.rows=8 dataset.columns=8 dataset.weeks=3"
@@ -38,6 +39,9 @@ RUNS = {
     "star_gp_classes": f"method=star_gp {CLASSES} dataset.correlated=1 dataset.n=1800",
     "star_h": f"method=star_h {REGIONS}",
     "star_m": f"method=star_m {CLASSES}",
+    "star_h_forest": f"method=star_h {PLAIN_REGIONS} model=forest model.trees=3",
+    "star_m_linear": f"method=star_m {PLAIN_REGIONS} model=linear dataset.task=classification",
+    "nn_gls_trees": "method=nn_gls dataset=sim_gp dataset.size=200 model=trees training.epochs=1",
     "svann": f"method=svann {FIELD}",
 }
 

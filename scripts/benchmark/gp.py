@@ -28,6 +28,7 @@ Row = tuple[str, str, str]  # the work, our result, and the comparison
 def run(data: Path | None) -> str:
     """Return the table. Without the real data or the peers, their rows say so."""
     _run("dataset.size=500")  # compiles, or loads what was compiled
+    _run("dataset.size=2000", "model=trees")
     rows = [*ten_thousand(), *covariance_fit(), *million(), *modis(data), *far_from_the_data()]
     return table(("Work", "stargeo", "Beside it"), rows)
 
@@ -45,13 +46,19 @@ def ten_thousand() -> list[Row]:
     for role in Role.TRAIN, Role.VAL, Role.TEST:
         columns = {"x": data.features.to_numpy(), "y": data.target, "coords": data.coords}
         arrays |= {f"{role.name.lower()}_{k}": v[trial.rows(role)] for k, v in columns.items()}
-    for name, job in ("geospaNN", "geospann"), ("GPBoost trees", "gpboost_trees"):
+    trees = _run("model=trees").metrics
+    taken, found = trees["seconds"]["fit"] + trees["seconds"]["predict"], trees["test"]
+    with_trees = f"{taken:.2f} s, {_scores(found)}, mean error {found['mean_error_variance']:.4f}"
+    for name, job, work, own, own_seconds in (
+        ("geospaNN", "geospann", "", "", seconds),
+        ("GPBoost trees", "gpboost_trees", "The same with model=trees", with_trees, taken),
+    ):
         beside = NO_PEERS
         if peer := _peer(job, arrays):
             rmse = _rmse(peer["prediction"] - arrays["test_y"])
             error = np.var(peer["mean"] - data.true_mean[trial.rows(Role.TEST)])
-            beside = f"{_slower(peer, seconds)}, RMSE {rmse:.4f}, mean error {error:.4f}"
-        rows.append(("", "", f"{name}: {beside}"))
+            beside = f"{_slower(peer, own_seconds)}, RMSE {rmse:.4f}, mean error {error:.4f}"
+        rows.append((work, own, f"{name}: {beside}"))
     return rows
 
 

@@ -46,7 +46,7 @@ def scores(method: str, split: str, size: int, simulation: dict, seed: int) -> d
     model = load_and_fit(config, Log(), replace(data, true_mean=None, **labelled)).model
     answer = model.predict(model.samples(data.features.iloc[size:], data.coords[size:]))
     found = regression_scores(data.target[size:], answer, None)
-    width = np.mean(answer.interval()["upper"] - answer.interval()["lower"])
+    width = np.mean(answer["upper"] - answer["lower"])
     return {
         "Coverage": found["coverage_95"],
         "Width": width,

@@ -17,7 +17,8 @@ from stargeo.comparison.saved_runs import SavedRun
 from stargeo.comparison.table import compare_runs
 from stargeo.core.space import Space
 from stargeo.formats.table_text import latex
-from stargeo.scoring.blocks import BLOCKS_FILE, scores_of, spatial_blocks
+from stargeo.scoring.blocks import BLOCKS_FILE, spatial_blocks
+from stargeo.scoring.metrics import scores_of
 
 SIDE = 64
 COORDS = np.indices((SIDE, SIDE)).reshape(2, -1).T.astype(float)

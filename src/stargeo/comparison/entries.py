@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from stargeo.comparison.saved_runs import ABSENT, FailedJob, SavedRun, varied_settings
 from stargeo.config.checks import GROUPS
-from stargeo.scoring.blocks import Sums, scores_of
+from stargeo.scoring.metrics import Sums, scores_of
 
 FEWEST_BLOCKS = 5
 

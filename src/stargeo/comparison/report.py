@@ -29,7 +29,7 @@ def comparison_page(comparison: Comparison, command: str, failures: dict[str, st
         simulated=any(run.simulated for run in runs),
         table=[list(comparison.shown), *comparison.shown.itertuples(index=False)],
         n_left=list(comparison.shown).index("seeds"),
-        leagues=[_ranking_section(ranking) for ranking in comparison.rankings],
+        rankings=[_ranking_section(ranking) for ranking in comparison.rankings],
         links=[_link(run.folder, comparison.folder) for run in runs],
         run=run_contents(folder, metrics, record, files),
         command=command,

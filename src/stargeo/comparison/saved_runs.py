@@ -14,7 +14,8 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.files import read_json
 from stargeo.core.notes import warnings_in
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
-from stargeo.scoring.blocks import BLOCKS_FILE, Sums
+from stargeo.scoring.blocks import BLOCKS_FILE
+from stargeo.scoring.metrics import Sums
 from stargeo.storage.fingerprints import digest
 from stargeo.storage.records import read_failed_config, read_record
 from stargeo.storage.run_folder import FAILED_JOB, SUPERSEDED, is_finished

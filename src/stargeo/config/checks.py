@@ -65,6 +65,11 @@ def _checked_section(section: Config, prefix: str, typed: dict[str, str]) -> Con
     for key, value in section.items():
         if key in HIDDEN_KEYS:
             continue
+        if value == "???" and str(section.get("_target_")).endswith("draws.group"):
+            raise StargeoError(
+                "split.column is required by split=group: name a column of IDs, or leave split "
+                "out, as the default keeps each polygon or site whole"
+            )
         if value == "???":
             raise StargeoError(f"{prefix}{key} is required: {describe(rules.get(key, 'any'))}")
         if key in rules:

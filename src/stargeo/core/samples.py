@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from stargeo.core.blocks import count_groups
+
 Task = Literal["regression", "classification"]
 
 
@@ -22,6 +24,11 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.coords)
+
+    @property
+    def n_groups(self) -> int:
+        """The number of independent pieces of evidence."""
+        return count_groups(len(self), self.groups)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the chosen rows."""

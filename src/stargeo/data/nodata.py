@@ -64,6 +64,8 @@ def _stands_apart(
 ) -> bool:
     """Judge a value that lies `gap` or more beyond the `rest`, which start with the nearest."""
     span = abs(rest[-1] - rest[0])
+    if value in (1, 100) and 0 <= rest.min() <= rest.max() < value:
+        return False  # Shares pile up at the whole.
     if not _is_usual(value):
         # A site that was visited often repeats its values too, but so do the other sites.
         # Zero is often a true "none", so it must lie further out.

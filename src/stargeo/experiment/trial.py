@@ -149,6 +149,9 @@ def prepare(config: Config, data: Dataset, roles: np.ndarray, **extras: Any) -> 
         labelled_features(model, data, features, train),
         labelled(model, data, raw_val, val),
     )
+    if isinstance(data, SceneData) and data.labels_are_raster and not apart:
+        # Patches are found from all labels, so one that the split divides would leak test labels.
+        on_train, on_val = replace(on_train, groups=None), replace(on_val, groups=None)
     return Trial(data, roles, model, on_train, on_val, screen)
 
 

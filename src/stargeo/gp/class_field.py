@@ -10,13 +10,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from stargeo.core.compiled import in_parallel
 from stargeo.core.ties import snapped
 from stargeo.core.warp import Warp
 from stargeo.gp.label_tallies import N_TALLIES, Labelled, typical_gaps
-from stargeo.training.losses import cross_entropies
 
 MOST_FITTING_VALUES = 500_000  # rows x classes
 N_COMPONENTS = 12
@@ -113,7 +112,8 @@ def _fit_weights(
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         moved = logits + np.einsum("rtc,t->rc", tallies, weights.astype(np.float32))
-        loss = cross_entropies(moved, labels).sum(dtype=np.float64) + RIDGE / 2 * weights @ weights
+        own = log_softmax(moved, axis=1)[np.arange(len(labels)), labels]
+        loss = -own.sum(dtype=np.float64) + RIDGE / 2 * weights @ weights
         return loss, moved
 
     weights = start.astype(np.float64)

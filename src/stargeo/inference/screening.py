@@ -132,7 +132,9 @@ class Screen:
             known, own = self.ranges.quantiles[:, feature], finite(values[..., feature])
             if len(beyond := own[(own < known[0]) | (own > known[-1])]):
                 code = fill_value(np.append(own, known.astype(own.dtype)))
-                if code is not None and own.dtype.type(code) in beyond:
+                # A few pixels of glint or cloud saturate. `_check_ends` finds a rare -9999.
+                n_glints = len(own) // 100 if self.is_scene and code == 255 else 0
+                if code is not None and (beyond == own.dtype.type(code)).sum() > n_glints:
                     self._refuse_code(feature, code)
 
     def _refuse_code(self, feature: int, code: float) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stargeo.core.samples import Samples
 from stargeo.learners import Learner, Lesson, teach
-from stargeo.methods.evidence import count_groups, has_few_polygons, stops_clearly_better
+from stargeo.methods.evidence import has_few_polygons, stops_clearly_better
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.training import History
 
@@ -79,7 +79,7 @@ class Base(Method):
 
     def _fit_without_stopping(self, rows: Samples) -> tuple[Learner, History]:
         setup, learner = self.setup, self.setup.new_learner()
-        settings = learner.without_stopping(setup.training, len(rows), count_groups(rows))
+        settings = learner.without_stopping(setup.training, len(rows), rows.n_groups)
         lesson = Lesson(learner, setup.examples(rows), None, setup.seed)
         [curve] = teach([lesson], settings, self.label)
         return learner, curve

@@ -14,14 +14,9 @@ STOPPING_ALPHA = 0.05
 PURE = 0.9  # share of the rows that have the main class of their group
 
 
-def count_groups(samples: Samples) -> int:
-    """Return the number of independent pieces of evidence."""
-    return len(samples) if samples.groups is None else len(np.unique(samples.groups))
-
-
 def is_clustered(samples: Samples) -> bool:
     """Return whether the rows come many to a polygon or site."""
-    return len(samples) >= ROWS_PER_GROUP * count_groups(samples) > 0
+    return len(samples) >= ROWS_PER_GROUP * samples.n_groups > 0
 
 
 def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
@@ -32,7 +27,7 @@ def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
     """
     if setup.task != "classification" or train.groups is None or val.groups is None:
         return False
-    if not 0 < count_groups(val) < AMPLE_GROUPS or np.isin(val.groups, train.groups).mean() > 0.5:
+    if not 0 < val.n_groups < AMPLE_GROUPS or np.isin(val.groups, train.groups).mean() > 0.5:
         return False
     # A polygon has one class. A site of mixed classes has noise, which only stopping keeps out.
     sizes = pd.DataFrame({"group": train.groups, "label": train.target}).value_counts()
@@ -57,7 +52,7 @@ def gains(setup: Setup, val: Samples, before: np.ndarray, after: np.ndarray) -> 
 
 def is_clear(setup: Setup, val: Samples, row_gains: np.ndarray, alpha: float) -> bool:
     """Return whether enough groups show a gain that is significant at level `alpha`."""
-    return count_groups(val) >= FEWEST_GROUPS and chance_of(setup, val, row_gains) < alpha
+    return val.n_groups >= FEWEST_GROUPS and chance_of(setup, val, row_gains) < alpha
 
 
 def chance_of(setup: Setup, val: Samples, row_gains: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
 from stargeo.learners.least_squares import design, moments, ridge_path
 from stargeo.learners.local_fits import Fits, LocalFits
+from stargeo.methods.evidence import is_clustered
 from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.reach import Reach
 from stargeo.methods.ridge import in_user_units
@@ -47,6 +48,8 @@ class Gwr(Method):
             )
         # AICc needs no validation rows, so they are fitted too.
         self._train, self.rows = train, train.join(val)
+        # Many visits to one site are one piece of evidence for a local slope.
+        self._n_independent = self.rows.n_groups if is_clustered(self.rows) else len(self.rows)
         self.pull = 0.0 if self.shrinkage == "auto" else float(self.shrinkage)
         self.local = self._local_fits(self.rows)
         drawn = np.random.default_rng(self.setup.seed).permutation(len(self.rows))[:SCORED_ROWS]
@@ -62,7 +65,7 @@ class Gwr(Method):
         self.reach = self._reach(train, val)
         self.unseen = Prediction(self._without(val, [self.pull])[0])
         aicc, error, trace = scores[self.neighbours]
-        aicc += 2 * len(self.rows) * np.log(self.setup.scaling.target_scale)
+        aicc += 2 * self._n_independent * np.log(self.setup.scaling.target_scale)
         variance = float(scored.target.var(dtype=float))
         self.diagnostics = {
             "aicc": float(aicc) if np.isfinite(aicc) else None,
@@ -133,9 +136,9 @@ class Gwr(Method):
         return SHRINKAGES[np.argmin(errors)] if min(errors) < ERROR_TO_SHRINK * errors[0] else 0.0
 
     def _score(self, scored: Samples, bandwidths: np.ndarray) -> Scores:
-        fits, n = self._fit_at(scored, bandwidths), len(self.rows)
+        fits, n = self._fit_at(scored, bandwidths), self._n_independent
         error = np.mean((fits.fitted - scored.target[:, None]) ** 2, axis=0)
-        trace = n * fits.leverage.mean(axis=0)
+        trace = len(self.rows) * fits.leverage.mean(axis=0)
         spare = n - 2 - trace
         penalty = np.divide(n + trace, spare, out=np.full_like(trace, np.inf), where=spare > 0)
         aicc = n * (np.log(2 * np.pi * np.maximum(error, 1e-14)) + penalty)
@@ -145,7 +148,8 @@ class Gwr(Method):
     def _search(self, scored: Samples) -> Scores:
         """Widen the bandwidth until AICc is well past its minimum, then close in on that."""
         widest = min(self.widest, len(self.rows))
-        narrowest = min(40 + 2 * len(self.local.overall), widest)  # as in GWR4
+        fewest = 40 + 2 * len(self.local.overall)  # as in GWR4
+        narrowest = min(fewest * len(self.rows) // self._n_independent, widest)
         scores: Scores = {}
 
         def best_after_trying(low: int, high: int) -> int:

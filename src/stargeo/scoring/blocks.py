@@ -1,4 +1,4 @@
-"""Spatial blocks of test rows, the scores of any mix of them, and their bootstrap."""
+"""Spatial blocks of test rows, and their bootstrap."""
 
 import numpy as np
 
@@ -10,9 +10,6 @@ BLOCKS_FILE = "test_blocks.safetensors"
 HALVINGS = 8
 SAMPLE = 50_000  # rows that place the cuts
 RESAMPLES = 2000
-
-# By name: an array with a row per block, and for counts of classes a column per class.
-Sums = dict[str, np.ndarray]
 
 
 def spatial_blocks(space: Space, coords: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, int]:
@@ -41,27 +38,3 @@ def resampling(rows: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
     draws = np.zeros((RESAMPLES, len(rows) // together))
     draws[:, occupied] = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
     return draws.repeat(together, axis=1), count
-
-
-def scores_of(sums: Sums, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each score, for each row of weights on the blocks. NaN is a score with no value."""
-    total = {name: weights @ values for name, values in sums.items()}
-    n_rows = total["rows"]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if "hits" in total:
-            either = total["support"] + total["claimed"]
-            f1 = 2 * total["hits"] / np.maximum(either, 1)
-            return {
-                "f1_weighted": (f1 * total["support"]).sum(axis=1) / n_rows,
-                "f1_macro": f1.sum(axis=1) / (either > 0).sum(axis=1),
-                "accuracy": total["hits"].sum(axis=1) / n_rows,
-            }
-        spread = total["truth_squared"] - total["truth"] ** 2 / n_rows
-        scores = {
-            "rmse": np.sqrt(total["squared"] / n_rows),
-            "mae": total["absolute"] / n_rows,
-            "r2": np.where(spread > 0, 1 - total["squared"] / spread, np.nan),
-        }
-        if "crps" in total:
-            scores |= {"coverage_95": total["covered"] / n_rows, "crps": total["crps"] / n_rows}
-    return scores

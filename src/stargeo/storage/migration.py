@@ -48,8 +48,8 @@ def _star(state: Saved) -> Saved:
 
 
 def _kriged(state: Saved) -> Saved:
-    effect = state["effect"] | {"unseen_residuals": np.zeros(0)}
-    effect["predictor"] = effect["predictor"] | {"spread": {}}
+    predictor = state["effect"]["predictor"] | {"spread": {}}
+    effect = state["effect"] | {"predictor": predictor, "unseen_residuals": np.zeros(0)}
     upgraded = {"base": state["base"] and _base(state["base"]), "effect": effect}
     plain = {"kind": "plain"}
     if not state.get("networks"):  # No mean was fitted by GLS.
@@ -60,12 +60,14 @@ def _kriged(state: Saved) -> Saved:
 def _star_gp(state: Saved) -> Saved:
     if "field" in state:  # It was fitted to classes.
         if field := state["field"]:
-            field = field | {"warp": {}}
+            labelled = _renamed(field["labelled"], "looks", "components")
+            field = field | {"warp": {}, "labelled": labelled}
         return _star(state) | {"field": field, "field_reach": EVERYWHERE}
     upgraded = _kriged(state) | {"tree": None}
     if state["tree"]:
-        root, upgraded["tree"] = _tree(state["tree"])
-        if upgraded["tree"]["nodes"]:
+        root, tree = _tree(state["tree"])
+        upgraded["tree"] = tree
+        if tree["nodes"]:
             upgraded["mean"] = {"kind": "regional", "root": root, "reach": EVERYWHERE}
     return upgraded
 

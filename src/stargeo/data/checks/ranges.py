@@ -13,7 +13,10 @@ MEDIAN = len(LEVELS) // 2
 FAR, VERY_FAR, WILD = 0.6, 3, 100
 FEWEST_ROWS = 5  # Any one row may be extreme, so fewer than these must lie very far out.
 FEWEST_FOR_OFFSET = 30
+FACTOR = 2.2  # Values that are this many times larger or smaller may be in other units.
 COUNTS_AHEAD = 5  # A week or year number may go on for this many more.
+
+Mismatch = tuple[int, str] | None  # a feature that seems to be in other units, and why
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,16 @@ class Ranges:
         low, high = self.quantiles[[0, -1]]
         return np.array([low - WILD * (high - low), high + WILD * (high - low)])
 
-    def mismatch(self, values: np.ndarray, judged: np.ndarray) -> tuple[int, str] | None:
+    def mismatch(self, values: np.ndarray, judged: np.ndarray) -> Mismatch:
         """Return the first of the `judged` features that seems to be in other units, and why."""
         features = np.flatnonzero(judged).tolist()
         for feature in features:
             if self._is_far(values[..., feature], feature) or self._is_tiny(values, feature):
                 return feature, self._compared(values, feature)
-        return self._common_offset(values, features)
+        found = {f: known for f in features if len(known := finite(values[..., f]))}
+        if len(found) < 2 or len(values) < FEWEST_FOR_OFFSET:
+            return None
+        return self._common_offset(values, found) or self._common_factor(values, found)
 
     def _is_far(self, series: np.ndarray, feature: int) -> bool:
         low, high = self.quantiles[[1, -2], feature]
@@ -74,7 +80,9 @@ class Ranges:
         # One date, or one part of a mosaic, can be in other units too.
         very_far = (beyond > VERY_FAR).sum(axis=0)
         in_part = (very_far >= FEWEST_ROWS) & (very_far > known.sum(axis=0) / 10)
-        return bool((beyond > FAR).sum() > known.sum() / 2 or in_part.any())
+        # Amounts cannot go below zero, so a small fraction of the least one is far too.
+        is_shrunk = (series > 0) & (series < low / FACTOR) & (beyond > 0)
+        return bool(((beyond > FAR) | is_shrunk).sum() > known.sum() / 2 or in_part.any())
 
     def _is_tiny(self, values: np.ndarray, feature: int) -> bool:
         """Reflectance can lie within the range of DN, but it takes up none of it."""
@@ -88,21 +96,41 @@ class Ranges:
             return bool(one_sided and sizes.max() < min(least / 2, small / 20, large / 50))
         return bool(np.quantile(sizes, 0.99) < min(small / 5, large / 50))
 
-    def _common_offset(self, values: np.ndarray, features: list[int]) -> tuple[int, str] | None:
+    def _common_offset(self, values: np.ndarray, found: dict[int, np.ndarray]) -> Mismatch:
         """DN + 1000 overlaps the range of DN, but no change of land cover moves all bands alike."""
-        found = {f: finite(values[..., f]) for f in features}
-        found = {f: known for f, known in found.items() if len(known)}
-        if len(found) < 3 or len(values) < FEWEST_FOR_OFFSET:
+        now = np.column_stack([np.quantile(known, [0.05, 0.5, 0.95]) for known in found.values()])
+        low, high = self.quantiles[[2, -3]][:, list(found)]
+        shifts = now - [low, self.centre[list(found)], high]
+        shift = np.median(shifts[1])
+        is_alike = np.abs(shifts - shift) < abs(shift) / 3
+        feature = self._mostly_outside(found) if len(found) > 2 else None
+        # Two features can move alike by chance, but hardly with both of their tails.
+        if feature is None and is_alike.all() and abs(shift) > 0.4 * (high - low).min():
+            feature = list(found)[(high - low).argmin()]
+        if feature is None or is_alike[1].mean() < 0.8:
             return None
-        usual = self.quantiles[:, list(found)]
-        shifts = [np.median(known) for known in found.values()] - self.centre[list(found)]
-        shift = np.median(shifts)
-        if (np.abs(shifts - shift) < abs(shift) / 3).mean() < 0.8:
+        others = f", and the other features have moved by about {shift:+.3g} too"
+        return feature, self._compared(values, feature) + others
+
+    def _common_factor(self, values: np.ndarray, found: dict[int, np.ndarray]) -> Mismatch:
+        """8-bit values lie within the range of DN, but no land cover darkens all bands alike."""
+        medians = np.array([np.median(known) for known in found.values()])
+        centres, feature = self.centre[list(found)], self._mostly_outside(found)
+        if feature is None or (medians <= 0).any() or (centres <= 0).any():
             return None
-        for (feature, known), low, high in zip(found.items(), usual[2], usual[-3], strict=True):
+        logs = np.log(medians / centres)
+        common = np.median(logs)
+        if abs(common) < np.log(FACTOR) or (np.abs(logs - common) < abs(common) / 5).mean() < 0.8:
+            return None
+        others = f", and the other features are about {np.exp(common):.2g} times theirs too"
+        return feature, self._compared(values, feature) + others
+
+    def _mostly_outside(self, found: dict[int, np.ndarray]) -> int | None:
+        """Return a feature whose values mostly lie outside the central 90% of training's."""
+        for feature, known in found.items():
+            low, high = self.quantiles[[2, -3], feature]
             if ((known < low) | (known > high)).mean() > 0.6:
-                others = f", and the other features have moved by about {shift:+.3g} too"
-                return feature, self._compared(values, feature) + others
+                return feature
         return None
 
     def _compared(self, values: np.ndarray, feature: int) -> str:

@@ -102,6 +102,14 @@ def refuse_background(
     _refuse(judge(labels, marks_gaps), name, genuine)
 
 
+def refuse_blank_colours(
+    labels: Labels, name: str, genuine: Sequence[str], marks_gaps: bool
+) -> None:
+    """Refuse a picture's black or white. Its other codes are colours: 255 is pure blue."""
+    doubted = [code for code in _doubted_classes(labels, marks_gaps) if code in (0, WHITE)]
+    _refuse(doubted, name, genuine)
+
+
 def refuse_gap_classes(values: np.ndarray, name: str, genuine: Sequence[str]) -> None:
     """Refuse shapes' classes that may mean unlabelled. Nobody draws a background, so 0 is meant."""
     codes = np.unique(values[np.isfinite(values)])
@@ -118,8 +126,8 @@ def _doubted_classes(labels: Labels, marks_gaps: bool) -> list[float]:
     if marks_gaps:
         prevails = counts > 1.5 * counts[codes != 0].max(initial=0)
         doubted &= (codes != 0) | (prevails & (len(codes) > 2))
-    elif len(codes) > 2:  # Any number can be a background, if it is set apart and fills the scene.
-        doubted[-1] |= counts[-1] > 0.8 * counts.sum() and codes[-1] > codes[-2] + 1
+    elif len(codes) > 2:  # Any number can be a background, if it is set apart and prevails.
+        doubted[-1] |= counts[-1] > 0.6 * counts.sum() and codes[-1] > codes[-2] + 1
     return codes[doubted].tolist()
 
 

@@ -13,7 +13,7 @@ from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Task
 from stargeo.data.dataset import SceneData
 from stargeo.data.raster.declared import is_vouched_for
-from stargeo.data.raster.label_doubts import refuse_background, task_of_raster
+from stargeo.data.raster.label_doubts import refuse_background, refuse_blank_colours, task_of_raster
 from stargeo.data.raster.labels import Labels, label_scene, require_labels
 from stargeo.data.raster.reading import band_reader, data_bands, on_grid, open_raster, read_values
 from stargeo.data.scene import Scene
@@ -53,10 +53,12 @@ def label_by_raster(
     if task is None and (scale, offset) != (1, 0):
         task = "regression"
     task = task or task_of_raster(labels, name, genuine, marks_gaps)
-    refuse_background(labels, task, name, genuine, marks_gaps)
     if is_picture:
+        refuse_blank_colours(labels, name, genuine, marks_gaps)
         labels = replace(labels, values=np.unique(labels.values, return_inverse=True)[1] + 1)
-    elif task == "regression":
+    else:
+        refuse_background(labels, task, name, genuine, marks_gaps)
+    if task == "regression":
         labels = replace(labels, values=labels.values * scale + offset)
     data = label_scene(scene, labels, name=name, task=task, classes=classes, labels_are_raster=True)
     if data.classes and palette:

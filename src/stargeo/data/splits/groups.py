@@ -8,22 +8,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial import Delaunay
 
 from stargeo.core.graphs import connected_parts
 from stargeo.core.names import fold
-from stargeo.core.ties import cell_of, stretched
 from stargeo.data.dataset import Dataset, SceneData, TableData
+from stargeo.data.splits.clusters import FEWEST_GROUPS, MOST_SITES, SiteGraph
 from stargeo.data.splits.patches import label_patches
 
 SITE_COLUMN = re.compile(r"(site|station|plot|field|parcel|poly(gon)?|roi)(id|no|nr|code|name)?")
-# A grouping that is only inferred must give this many groups, and none above this share of rows.
-FEWEST_GROUPS, LARGEST_SHARE = 12, 0.2
-SEPARATION = 5  # Clusters lie this many times farther apart than neighbours within one do.
-LEAST_JOINED = 0.1  # share of the sites; scattered points have a few close pairs by chance
-MOST_SITES = 20_000  # More are first gathered into cells.
+# A grouping that is only inferred must leave no group with more than this share of the rows.
+LARGEST_SHARE = 0.5
+ALIKE = 0.01  # Rows are near-copies if their group leaves this share of the features' variance.
+MOST_MEASURES = 16  # features, which are enough to tell a copy from a neighbour
 
 
 def with_groups(data: Dataset) -> Dataset:
@@ -51,6 +47,7 @@ def groups_in(data: Dataset, column: str) -> np.ndarray:
 
 def _groupings(data: Dataset) -> Iterator[tuple[str, np.ndarray | None, bool]]:
     """Yield each kind of group, the rows' groups of that kind, and whether they are certain."""
+    measures = _measures(data) if isinstance(data, TableData) else np.zeros((0, 0))
     if data.groups is not None:
         yield "polygons", data.groups, True
     if isinstance(data, SceneData) and data.labels_are_raster:
@@ -60,11 +57,15 @@ def _groupings(data: Dataset) -> Iterator[tuple[str, np.ndarray | None, bool]]:
         yield "duplicate rows", _duplicates(data), False
         for name in data.frame:
             if SITE_COLUMN.fullmatch(fold(name)):
-                yield f"values of '{name}'", groups_in(data, name), False
+                named = groups_in(data, name)
+                yield f"values of '{name}'", named, _are_near_copies(measures, named)
     shapes = np.arange(len(data.target)) if data.groups is None else data.groups
     are_points = data.groups is not None and np.median(np.bincount(shapes)) <= 1
     if isinstance(data, TableData) or are_points:
-        yield "tight clusters of points", _clusters(data.space.planar(data.coords)), False
+        graph = SiteGraph(data.space.planar(data.coords))
+        yield "tight clusters of points", graph.clusters(), False
+        if measures.shape[1] > 1:
+            yield "neighbours with the same features", graph.clusters(measures), False
 
 
 def _is_plausible(groups: np.ndarray) -> bool:
@@ -93,37 +94,15 @@ def _duplicates(data: TableData) -> np.ndarray | None:
     return np.where(log_chance < np.log(0.01), groups, -1)
 
 
-def _clusters(points: np.ndarray) -> np.ndarray | None:
-    """Find sites whose coordinates differ from visit to visit, or points drawn from polygons.
-
-    The shortest tree through such points has many short links, and then far longer ones.
-    """
-    site_of, sites = _sites(points)
-    if len(sites) <= FEWEST_GROUPS:
-        return None
-    triangles = Delaunay(sites, qhull_options="QJ").simplices
-    sides = np.sort(np.column_stack([triangles.ravel(), np.roll(triangles, 1, 1).ravel()]), axis=1)
-    starts, ends = np.divmod(np.unique(sides @ [len(sites), 1]), len(sites))
-    lengths = np.hypot(*(sites[starts] - sites[ends]).T)
-    tree = minimum_spanning_tree(coo_array((lengths, (starts, ends)), (len(sites),) * 2)).tocoo()
-    lengths = np.sort(tree.data)
-    n_short = np.arange(1, len(lengths) - FEWEST_GROUPS + 2)
-    is_gap = lengths[(n_short + len(lengths)) // 2] >= SEPARATION * lengths[n_short - 1]
-    # Clusters can nest, so the widest kind is tried first.
-    for count in n_short[is_gap & ~np.append(is_gap[1:], False)][::-1]:
-        short = tree.data <= stretched(lengths[count - 1])
-        groups = connected_parts(tree.row[short], tree.col[short], len(sites))[site_of]
-        if count >= LEAST_JOINED * len(sites) and _is_plausible(groups):
-            return groups
-    return None
+def _measures(data: TableData) -> np.ndarray:
+    """Return the standardised features that take many values, so are seldom alike by chance."""
+    numbers = data.features.select_dtypes("number").iloc[data.rows, :MOST_MEASURES]
+    numbers = numbers.loc[:, numbers.head(MOST_SITES).nunique() >= FEWEST_GROUPS]
+    return ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy(np.float32)
 
 
-def _sites(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's site and the sites, on the finest lattice that keeps them few."""
-    unit = (points - points.min(axis=0)) / (np.ptp(points, axis=0).max() or 1)
-    for level in range(7, 28) if len(points) > MOST_SITES else [27]:
-        finer = pd.factorize(cell_of(unit * 2.0**level) @ [1, 1j])
-        if level > 7 and len(finer[1]) > MOST_SITES:
-            break
-        site_of, sites = finer
-    return site_of, np.column_stack([sites.real, sites.imag])
+def _are_near_copies(measures: np.ndarray, groups: np.ndarray) -> bool:
+    if not measures.size or groups.min() < 0:
+        return False
+    centres = pd.DataFrame(measures).groupby(groups).transform("mean").to_numpy()
+    return bool(np.mean((measures - centres) ** 2) < ALIKE)

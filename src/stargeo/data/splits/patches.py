@@ -5,7 +5,7 @@ import numpy as np
 from stargeo.core.graphs import connected_parts
 from stargeo.data.dataset import SceneData
 
-MOST_LONE = 0.01  # Drawn labels have hardly any pixel unlike all of its neighbours.
+MOST_LONE = 0.03  # Drawn labels have few pixels unlike all of its neighbours.
 LEAST_ISLAND = 4  # pixels on average; smaller patches are a scatter of single labels
 LARGEST_SHARE = 0.2  # of a map without gaps; a larger patch is a land cover, and not a polygon
 PIECES = 4  # a side, that such a patch is cut into

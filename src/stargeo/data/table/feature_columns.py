@@ -12,6 +12,8 @@ from stargeo.core.errors import Fact, StargeoError
 from stargeo.core.names import fold, listed, natural, words
 from stargeo.data.copies import FEWEST_ROWS_TO_JUDGE, MOST_ROWS_TO_JUDGE
 from stargeo.data.layout import TableLayout, columns_named, find_column
+from stargeo.data.splits.clusters import FEWEST_GROUPS
+from stargeo.data.splits.groups import SITE_COLUMN
 from stargeo.data.table.cells import CellReader, is_whole
 
 MOST_CATEGORIES = 1_000
@@ -109,6 +111,9 @@ class FeatureReader:
             top = pd.to_numeric(cells.head(MOST_ROWS_TO_JUDGE).astype("str"), errors="coerce")
             if is_whole(top.to_numpy(float)):
                 return "it is named like an ID"
+        is_site = SITE_COLUMN.fullmatch(fold(name)) and self.cells.kind(name) == "category"
+        if is_site and cells.nunique() >= FEWEST_GROUPS:
+            return "it names the sites, and new sites will have other names"
         return "it is named like a split" if fold(name) in ("split", "fold", "cvfold") else None
 
     def _unfit_values(self, name: str, all_values: np.ndarray | pd.Series) -> str | None:

@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from stargeo.core.blocks import count_groups
 from stargeo.core.samples import Samples
 from stargeo.gp.folds import deal, lie_apart
 from stargeo.learners import Learner, Lesson, teach
@@ -30,7 +29,7 @@ FitFolds = Callable[[Samples, np.ndarray], None]
 
 def needs_folds(train: Samples, val: Samples) -> bool:
     """Say whether the validation rows are too few to calibrate on, or all at training sites."""
-    n_train = count_groups(len(train), train.groups)
+    n_train = train.n_groups
     n_new = len(val)
     if train.groups is not None and val.groups is not None:
         n_new = len(np.setdiff1d(val.groups, train.groups))
@@ -60,7 +59,7 @@ def cross_fit(
 
     def fit(rows: Samples) -> None:
         kriged.locate(rows, len(rows))
-        groups = rows.groups if count_groups(len(rows), rows.groups) >= LEAST_FOLDS else None
+        groups = rows.groups if rows.n_groups >= LEAST_FOLDS else None
         folds = deal(effect.points(rows.coords), groups, n_folds, in_blocks)
         fit_folds(rows, folds)
         plain = kriged.plain.unseen(rows, folds) if kriged.plain else None
@@ -116,4 +115,4 @@ def _slope(rows: Samples, mean: np.ndarray) -> tuple[float, float]:
     spread = np.mean(mean**2) or 1.0
     slope = np.mean(mean * target) / spread
     noise = np.mean((target - slope * mean) ** 2)
-    return float(slope), float(noise / spread / count_groups(len(rows), rows.groups))
+    return float(slope), float(noise / spread / rows.n_groups)
