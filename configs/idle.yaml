@@ -1,6 +1,6 @@
 # When keys have no effect, and so are refused. Each entry is `conditions: keys`, where a section's
 # name stands for its choice and all of its keys. A condition is KEY=A,B or KEY!=A,B, with * as
-# wildcard, or one of the facts in src/stargeo/facts.py, which need the data. A loader refuses for
+# wildcard, or one of the facts in src/stargeo/experiment/idle_facts.py, which need the data. A loader refuses for
 # itself what only its files can show, such as dataset.target with a label raster.
 
 # Methods

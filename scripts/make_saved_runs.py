@@ -39,7 +39,7 @@ RUNS = {
     "star_gp_classes": f"method=star_gp {CLASSES} dataset.correlated=1 dataset.n=1800",
     "star_h": f"method=star_h {REGIONS}",
     "star_m": f"method=star_m {CLASSES}",
-    "star_h_forest": f"method=star_h {PLAIN_REGIONS} model=forest model.trees=10 model.leaf_size=20",
+    "star_h_forest": f"method=star_h {PLAIN_REGIONS} model=forest model.trees=10 model.leaf_size=9",
     "star_m_linear": f"method=star_m {PLAIN_REGIONS} model=linear dataset.task=classification",
     "nn_gls_trees": "method=nn_gls dataset=sim_gp dataset.size=200 model=trees training.epochs=1",
     "svann": f"method=svann {FIELD}",

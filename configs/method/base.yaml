@@ -1,4 +1,4 @@
-# One network for the whole area.
+# One learner for the whole area.
 _target_: stargeo.methods.base.Base
 
 _allowed_: {}

@@ -1,4 +1,4 @@
-# A baseline: the plain network, then kriging of its residuals.
+# A baseline: the plain learner, then kriging of its residuals.
 _target_: stargeo.methods.residual_kriging.ResidualKriging
 neighbours: 20  # earlier rows that each row is conditioned on in the likelihood
 kriging_neighbours: auto  # nearest sites behind each prediction; auto validates 40, 80 and 160

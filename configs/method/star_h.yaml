@@ -1,4 +1,4 @@
-# STAR's hierarchy: learn the regions, and give each its own branch of the network.
+# STAR's hierarchy: learn the regions, and give each its own branch of the learner.
 _target_: stargeo.methods.star_h.StarH
 search: gradient  # follow the direction of the errors; paper scans their size, as published
 alpha: 0.01  # significance level of the split test

@@ -2,6 +2,7 @@
 
 import _thread
 import copy
+import signal
 import threading
 from dataclasses import dataclass, replace
 
@@ -245,6 +246,8 @@ def test_ctrl_c_ends_an_endless_run(n_jobs, monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
     train(regression(10), epochs=1)  # compiles
     jobs = [regression(100_000) for _ in range(n_jobs)]
+    # A shell starts background jobs with Ctrl-C ignored, and then this run would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         train_networks(jobs, TrainingSettings(epochs=10**6, patience=0), "the test")

@@ -15,7 +15,7 @@ import numpy as np
 
 from stargeo.gp.calibration import Trust, Widening, blend_weight
 from stargeo.gp.covariance import Covariance
-from stargeo.gp.kriging import Kriged
+from stargeo.gp.kriging import KrigedValues
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Checks:
 
     target: np.ndarray
     means: np.ndarray
-    kriged: Kriged
+    kriged: KrigedValues
     blocks: np.ndarray
 
     def take(self, rows: np.ndarray) -> Self:
@@ -100,7 +100,7 @@ class Blend:
             spread = replace(spread, variances=[reach, total], floors=[0.0, far_error])
         return replace(blend, spread=spread)
 
-    def estimate(self, means: np.ndarray, kriged: Kriged) -> Estimate:
+    def estimate(self, means: np.ndarray, kriged: KrigedValues) -> Estimate:
         """Return the estimate of some rows."""
         spread, variance = self.spread, kriged.variance
         value = means[:, 1] + self.in_kriging.at(variance) * _change(self.in_gls, means, kriged)
@@ -133,17 +133,17 @@ class Blend:
         return cls(in_gls, in_kriging, Widening(**state["widening"]), spread)
 
 
-def _model_sd(kriged: Kriged, doubt: float) -> np.ndarray:
+def _model_sd(kriged: KrigedValues, doubt: float) -> np.ndarray:
     return np.sqrt(kriged.variance + doubt * (1 - kriged.weight) ** 2)
 
 
-def _change(in_gls: Trust, means: np.ndarray, kriged: Kriged) -> np.ndarray:
+def _change(in_gls: Trust, means: np.ndarray, kriged: KrigedValues) -> np.ndarray:
     """Return what the spatial model adds to the plain fit."""
     with_gls, with_plain = (means + kriged.values).T
     return kriged.values[:, 1] + in_gls.at(kriged.variance) * (with_gls - with_plain)
 
 
-def _signs(value: np.ndarray, means: np.ndarray, kriged: Kriged) -> np.ndarray:
+def _signs(value: np.ndarray, means: np.ndarray, kriged: KrigedValues) -> np.ndarray:
     """Return what error size may vary with: remoteness, local noise, level, and models at odds."""
     with_gls, with_plain = (means + kriged.values).T
     gaps = np.column_stack([kriged.values[:, 0], with_gls - with_plain])

@@ -74,7 +74,7 @@ class Trust:
 
 @dataclass(frozen=True)
 class Widening:
-    """A factor on the kriging standard deviation: log-linear in some signs of trouble."""
+    """A factor on the kriging standard deviation: log-linear in predictors of error size."""
 
     low: np.ndarray  # each sign is clipped to the range that validation saw
     high: np.ndarray

@@ -34,7 +34,8 @@ ROWS_FOR_SLOPES = 50  # a linear trend through fewer rows, or groups, is mostly 
 FREEDOM_PER_ROW = 2 / 3
 LEAST_FREEDOM = 4
 MANY_ROWS = 1000  # With more, slopes that are not needed do no harm.
-STRAY = 3.0  # widths of the middle 90% of the sites: one this far beyond them has no say in a trend
+# A site this many widths beyond the middle 90% of the sites cannot set a trend's slopes.
+STRAY = 3.0
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,8 @@ class SpatialEffect:
                 self._choose_form(residuals)
         self._fit_trend(nngp, residuals)
         if len(self.covariance.terms) > 1:
-            # Among all rows the shortest contrasts outvote the rest, and bend the long-range
-            # terms to their own use. The thinned rows give each scale a voice.
+            # With all rows, short distances dominate the likelihood and bias the long-range
+            # terms. Thinning weights the scales more evenly.
             nngp = nngp.thinned(ROWS_TO_CHOOSE)
         level = residuals - self.located_trend()
         self.covariance = maximise(nngp, level, self.covariance, 0.01, Prior.of(nngp)).covariance

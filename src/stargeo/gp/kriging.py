@@ -17,7 +17,7 @@ ROWS_TO_COMPARE = 8000
 
 
 @dataclass(frozen=True)
-class Kriged:
+class KrigedValues:
     """An entry per point."""
 
     values: np.ndarray  # (points, columns)
@@ -26,15 +26,15 @@ class Kriged:
     weight: np.ndarray  # of all the sites together; the rest is the mean's
 
     @classmethod
-    def empty(cls, n: int, n_columns: int) -> "Kriged":
+    def empty(cls, n: int, n_columns: int) -> "KrigedValues":
         """Return room for `n` points."""
         return cls(np.empty((n, n_columns)), *np.empty((3, n)))
 
-    def take(self, rows: np.ndarray | slice) -> "Kriged":
+    def take(self, rows: np.ndarray | slice) -> "KrigedValues":
         """Return the chosen points."""
-        return Kriged(*(each[rows] for each in vars(self).values()))
+        return KrigedValues(*(each[rows] for each in vars(self).values()))
 
-    def put(self, rows: np.ndarray, part: "Kriged") -> None:
+    def put(self, rows: np.ndarray, part: "KrigedValues") -> None:
         """Fill in the chosen points."""
         for name, values in vars(part).items():
             getattr(self, name)[rows] = values
@@ -63,10 +63,10 @@ class Sites:
         ] = 1
         return cls(points[starts], means, counts)
 
-    def krige(self, covariance: Covariance, points: np.ndarray, count: int) -> Kriged:
+    def krige(self, covariance: Covariance, points: np.ndarray, count: int) -> KrigedValues:
         """Predict every column at the points, from `count` sites each, for a mean of zero."""
         n = len(points)
-        kriged = Kriged.empty(n, self.values.shape[1])
+        kriged = KrigedValues.empty(n, self.values.shape[1])
 
         def fill(start: int) -> None:
             part = slice(start, start + CHUNK)
@@ -96,12 +96,12 @@ class Rehearsal:
         self._compared = np.linspace(
             0, len(points) - 1, min(len(points), ROWS_TO_COMPARE), dtype=int
         )
-        self._kriged: dict[int, Kriged] = {}  # the compared rows, by count
+        self._kriged: dict[int, KrigedValues] = {}  # the compared rows, by count
 
-    def krige(self, count: int, rows: np.ndarray | slice = slice(None)) -> Kriged:
+    def krige(self, count: int, rows: np.ndarray | slice = slice(None)) -> KrigedValues:
         """Predict some or all of the points."""
         wanted = np.arange(len(self.points))[rows]
-        kriged = Kriged.empty(len(wanted), self.sites[0].values.shape[1])
+        kriged = KrigedValues.empty(len(wanted), self.sites[0].values.shape[1])
         is_known = np.isin(wanted, self._compared) & (count in self._kriged)
         if is_known.any():
             places = np.searchsorted(self._compared, wanted[is_known])

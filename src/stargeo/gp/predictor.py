@@ -12,7 +12,7 @@ import numpy as np
 from stargeo.gp.blend import Blend, Checks, Estimate
 from stargeo.gp.covariance import Covariance
 from stargeo.gp.folds import equal_blocks
-from stargeo.gp.kriging import Kriged, Rehearsal, Sites
+from stargeo.gp.kriging import KrigedValues, Rehearsal, Sites
 
 VAL_FOLDS = 4
 ROWS_FOR_A_FOLD = 4000  # of the other folds: enough for the weights of a held-out estimate
@@ -39,7 +39,7 @@ class Observations:
         """Return the residuals, ready to krige."""
         return Sites.from_rows(self.points, self.residuals)
 
-    def checks(self, kriged: Kriged) -> Checks:
+    def checks(self, kriged: KrigedValues) -> Checks:
         """Return these rows as evidence, given what other rows said of them."""
         return Checks(self.target, self.means, kriged, equal_blocks(self.points, self.groups))
 

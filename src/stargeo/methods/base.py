@@ -20,7 +20,7 @@ class Base(Method):
 
     def __post_init__(self) -> None:
         self.learner = self.setup.new_learner()  # It never learns from validation rows.
-        self.refitted: Learner | None = None  # With few polygons, they all train this one.
+        self.refitted: Learner | None = None  # With few polygons, it learns from all of them.
         self.epochs_run = 0.0
 
     @property

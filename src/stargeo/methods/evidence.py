@@ -29,7 +29,7 @@ def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
         return False
     if not 0 < val.n_groups < AMPLE_GROUPS or np.isin(val.groups, train.groups).mean() > 0.5:
         return False
-    # A polygon has one class. A site of mixed classes has noise, which only stopping keeps out.
+    # Mixed classes at a site are label noise, which a fit without early stopping would learn.
     sizes = pd.DataFrame({"group": train.groups, "label": train.target}).value_counts()
     return is_clustered(train) and sizes.groupby("group").max().sum() >= PURE * len(train)
 

@@ -20,7 +20,7 @@ SCORED_ROWS = 8_000  # A larger table is scored on a sample of this size.
 TRIALS_PER_PASS = 48
 EXACT_UP_TO = 1_000  # A wider bandwidth is found to within 4%, as AICc is flat there.
 SHRINKAGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
-# Plain GWR gives way only on this many validation rows, and to this share of its squared error.
+# Shrinkage needs this many validation rows, and must cut plain GWR's squared error to this share.
 FEWEST_TO_SHRINK, ERROR_TO_SHRINK = 200, 0.8
 
 # By bandwidth: AICc, the mean squared error, and the trace of the hat matrix.

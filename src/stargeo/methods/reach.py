@@ -23,7 +23,7 @@ from stargeo.methods.interface import Setup, State
 WITNESSES = 3  # validation groups that must lie at least as far out as the reach
 ALPHA = 0.01  # Polygons can favour location by luck, so their gain must pass a test.
 FADE = 1.25, 1.6  # The plain model takes over between these multiples of the reach.
-# Labels are remembered as the cells that hold them: so many to a reach, unless that gives too many.
+# Labelled places are saved as grid cells: this many to a reach, or fewer if they would be too many.
 CELLS_PER_REACH, MOST_CELLS = 4, 250_000
 CHUNK = 16_384
 
@@ -59,7 +59,7 @@ class Reach:
             or (is_clustered(val) and not is_clear(setup, val.take(near), gains[near], ALPHA))
         ):
             return cls(0.0)
-        # Rows that validate on training sites vouch for those sites, give or take a rounding.
+        # If validation rows lie at training sites, the reach covers those, allowing for rounding.
         return cls(max(distance, _spacing(sites) / 10)).around(setup.space, train.coords)
 
     def around(self, space: Space, coords: np.ndarray) -> Self:

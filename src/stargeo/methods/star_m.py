@@ -125,8 +125,8 @@ class StarM(TreeSettings, Method):
         else:
             outputs = self.tree.all_outputs(samples.features)
         if self.setup.task == "classification":
-            # From its top class down, with a floor: a branch that never saw a class gives it so
-            # low a logit that it would veto the class in any mixture.
+            # Logits are measured from the largest one and clipped, or a branch that never saw a
+            # class would veto it in any mixture.
             logits = torch.from_numpy(outputs)
             logits.sub_(logits.amax(dim=2, keepdim=True) - LOGIT_SPAN / 2)
             logits.clamp_(min=-LOGIT_SPAN / 2)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from stargeo.models.building import torch_threads
 from stargeo.training.jobs import Examples, Job
 from stargeo.training.kernels.descent import EPSILON, MOMENTUM, RECENCY, SQUARE_MOMENTUM
-from stargeo.training.losses import CrossEntropy, Gls, Mixture
+from stargeo.training.losses import CrossEntropy, Gls, Mixture, SquaredError
 
 CHUNK = 8192  # rows, when no gradient is wanted
 LEAST_THREADED_STEP = 200_000_000  # multiply-adds
@@ -38,6 +38,7 @@ def _mean_loss(examples: Examples, device: str) -> MeanLoss:
     if isinstance(loss, Mixture):
         branches, loss = _tensor(loss.branches, device), loss.loss
     is_class = isinstance(loss, CrossEntropy)
+    assert is_class or isinstance(loss, SquaredError), "a new loss needs its own branch below"
     target = _tensor(loss.labels if isinstance(loss, CrossEntropy) else loss.target, device)
 
     def row_by_row(network: nn.Module, rows: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from stargeo.training.schedule import Schedule, Shuffler
 
 LEAST_PROGRESS = 1e-4  # as a share of the loss
 LEARNT = 0.99  # A new network has begun to learn at this share of a constant's training loss.
-BLOW_UP = 100  # times the starting loss, or a tenth of a blind guess's if that is more
+# Training has diverged at this multiple of the starting loss, taken as at least 0.1.
+BLOW_UP = 100
 RATE_DROP = 0.2
 SAFE_RATE = 0.01  # A rate just too low to blow up still kills ReLU units.
 MOST_DROPS = 6

@@ -13,8 +13,8 @@ from stargeo.partition.gradient import strongest_pattern
 MOST_PATTERN_ROWS = 20_000
 MOST_SEARCH_ROWS = 60_000
 LEAST_STRENGTH = 2.0  # A weaker pattern could not pass the test, so no child is trained for it.
-# Of the rows, on each side of the first cut. The border can still shrink to a small region, but
-# a cut that starts there wastes a level on a few odd fields.
+# The least share of the rows on each side of the first cut. The border can still shrink to a small
+# region, but a cut that starts there spends a level on a few unusual fields.
 LEAST_SHARE = 0.2
 MOST_ROUNDS = 3
 SETTLED = 0.02  # share of the smaller side's rows that may still change sides

@@ -35,7 +35,7 @@ def needs_folds(train: Samples, val: Samples) -> bool:
         n_new = len(np.setdiff1d(val.groups, train.groups))
     if n_train + n_new <= MOST_TO_CROSS_FIT:
         return True
-    # A forecast is for the same sites, so there they are the right test.
+    # A forecast predicts the training sites again, so validation rows at those sites count.
     is_forecast = (
         train.time is not None and val.time is not None and (val.time > train.time.max()).all()
     )
