@@ -108,8 +108,8 @@ def test_a_validation_target_has_no_say_in_its_own_groups_estimate():
     before = effect_of(coords, target, 600, groups, count=None).held_out
     after = effect_of(coords, target + 5 * (groups == 299), 600, groups, count=None).held_out
     np.testing.assert_array_equal(after.value[-3:], before.value[-3:])
-    np.testing.assert_array_equal(after["sd"][-3:], before["sd"][-3:])
-    assert after["sd"].mean() > 1.05 * before["sd"].mean()
+    np.testing.assert_array_equal(after.sd[-3:], before.sd[-3:])
+    assert after.sd.mean() > 1.05 * before.sd.mean()
 
 
 def noise_at_sites(seed, n_sites, as_polygons):

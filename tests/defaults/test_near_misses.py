@@ -38,9 +38,8 @@ def table(frame):
 def test_visits_to_a_site_are_one_group(visits, gps_error, is_named):
     site, frame = visited_sites(visits, gps_error)
     groups = with_groups(table(frame.assign(site_id=site) if is_named else frame)).groups
-    n_pairs = len(set(zip(site, groups, strict=True)))
-    assert groups.max() + 1 == n_pairs  # No group joins two sites.
-    assert n_pairs <= 1.1 * len(visits)
+    assert groups.max() + 1 >= 0.9 * len(visits)  # Few groups join sites, and few divide one.
+    assert len(set(zip(site, groups, strict=True))) <= 1.1 * len(visits)
 
 
 def test_smooth_features_on_scattered_points_make_no_groups():

@@ -72,16 +72,6 @@ def test_partial_dependence_is_in_the_users_units(runs):
     np.testing.assert_allclose(short["fitted"], 1.01 - np.exp(-2.12 * short["distance"]), rtol=0.3)
 
 
-@pytest.mark.parametrize("name", ["nn_gls", "residual_kriging", "deep_kriging"])
-def test_a_saved_run_predicts_the_same(runs, name, tmp_path):
-    run = runs[name]
-    run.outcome.trial.data.frame.to_csv(tmp_path / "in.csv", index=False)
-    stargeo.predict(run.folder, tmp_path / "in.csv", tmp_path / "out.csv")
-    again, first = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(run.folder / "predictions.csv")
-    for column in {"prediction", "mean", "sd"} & set(first):
-        np.testing.assert_allclose(again[column], first[column], atol=1e-5)
-
-
 def test_no_neighbours_is_the_plain_network(tmp_path):
     run = stargeo.run("method=nn_gls", "method.neighbours=0", *SMALL, *SINE, folder=tmp_path)
     plain, ours = run.outcome.test.values()

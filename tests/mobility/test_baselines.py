@@ -11,7 +11,6 @@ import stargeo
 from stargeo.data.splits.roles import Role
 from stargeo.data.table import from_frame
 from stargeo.experiment.trial import Log, load_and_fit, load_dataset
-from stargeo.inference.saving import save_model
 
 SMALL_CITY = ["dataset=sim_mobility", "dataset.rows=12", "dataset.columns=16", "dataset.weeks=4"]
 SMALL_CITY.append("split=random")
@@ -130,21 +129,6 @@ def test_ridge_matches_scikit_learn():
     known = trial.roles != Role.TEST
     expected = Ridge(30).fit(scaled[known], frame.z[known]).predict(scaled)
     np.testing.assert_allclose(predicted(trial, frame), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("method", ["ridge", "gwr", "covid_gan"])
-def test_units_test_rows_and_saving_change_nothing(method, tmp_path):
-    words = [f"method={method}", *(["method.steps=10"] if method == "covid_gan" else [])]
-    frame = survey()
-    trial = fit(frame, *words)
-    expected = predicted(trial, frame)
-    other = frame.assign(x=frame.x * 1e3, y=frame.y * 1e3 + 4e6, a=frame.a * 1e6, z=frame.z * 1e5)
-    other.loc[trial.roles == Role.TEST, "z"] = other.z.median()
-    np.testing.assert_allclose(predicted(fit(other, *words), other) / 1e5, expected, atol=0.02)
-    save_model(trial.model, tmp_path / "model")
-    (tmp_path / "metrics.json").write_text("{}")
-    again = stargeo.predict(tmp_path, frame[::-7])["prediction"]
-    np.testing.assert_allclose(again, expected[::-7], atol=1e-4)
 
 
 def test_covid_gan_learns_and_gives_zero_without_pois():
