@@ -48,8 +48,9 @@ class Gwr(Method):
             )
         # AICc needs no validation rows, so they are fitted too.
         self._train, self.rows = train, train.join(val)
-        # Many visits to one site are one piece of evidence for a local slope.
-        self._n_independent = self.rows.n_groups if is_clustered(self.rows) else len(self.rows)
+        # If new sites are to be predicted, many visits to one are a single piece of evidence.
+        by_site = is_clustered(self.rows) and train.n_groups + val.n_groups == self.rows.n_groups
+        self._n_independent = self.rows.n_groups if by_site else len(self.rows)
         self.pull = 0.0 if self.shrinkage == "auto" else float(self.shrinkage)
         self.local = self._local_fits(self.rows)
         drawn = np.random.default_rng(self.setup.seed).permutation(len(self.rows))[:SCORED_ROWS]
