@@ -1,5 +1,6 @@
 """What every method is given, does and returns."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -35,6 +36,15 @@ class Scaling:
     feature_scale: np.ndarray
     target_offset: float = 0.0
     target_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Rows that a method predicted without their targets, and so can be scored on."""
+
+    rows: np.ndarray  # ascending, in the training rows followed by the validation rows
+    folds: np.ndarray  # of those rows, from 0
+    distances: np.ndarray  # from each to the nearest label that its prediction could use
 
 
 def _fit_now(method: "Method", train: Samples, val: Samples) -> None:
@@ -101,6 +111,10 @@ class Method(ABC):
     curves: dict[str, History] = field(default_factory=dict, init=False)
     # What `fit` said of its validation rows, if it then went on to learn from them.
     unseen: Prediction | None = field(default=None, init=False)
+    # If `fit` held out rows of its own choice, every stage's `unseen` is of these instead.
+    out_of_fold: OutOfFold | None = field(default=None, init=False)
+    # The least and the greatest value that it may predict, in the user's units.
+    bounds: tuple[float, float] = field(default=(-math.inf, math.inf), init=False)
 
     @abstractmethod
     def fit(self, train: Samples, val: Samples) -> None:

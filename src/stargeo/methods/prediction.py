@@ -85,11 +85,14 @@ class Prediction:
 
     outputs: np.ndarray  # (rows, n_outputs): logits, or the predicted value
     layers: dict[Layer, np.ndarray]  # each (rows,)
+    # (rows, levels) of `core.quantiles`, if the law is not normal. Their mean is the output.
+    quantiles: np.ndarray | None
 
     def __init__(
         self,
         outputs: np.ndarray,
         layers: Mapping[Layer, np.ndarray] | None = None,
+        quantiles: np.ndarray | None = None,
         **standard: np.ndarray | None,
     ) -> None:
         if unknown := sorted(standard.keys() - STANDARD_LAYERS.keys()):
@@ -98,7 +101,7 @@ class Prediction:
                 f"write Prediction(outputs, {{Layer('{unknown[0]}'): values}})"
             )
         given = {**(layers or {}), **{STANDARD_LAYERS[k]: v for k, v in standard.items()}}
-        self.outputs = outputs
+        self.outputs, self.quantiles = outputs, quantiles
         self.layers = {
             layer: _one_per_row(layer, values, len(outputs))
             for layer in [*STANDARD_LAYERS.values(), *given]
@@ -107,12 +110,12 @@ class Prediction:
 
     def with_layers(self, **standard: np.ndarray | None) -> Self:
         """Return the same prediction with these layers too."""
-        return type(self)(self.outputs, self.layers, **standard)
+        return type(self)(self.outputs, self.layers, self.quantiles, **standard)
 
     def state(self) -> dict[str, Any]:
         """Return JSON values and arrays from which `from_state` builds the same prediction."""
         layers = [[asdict(layer), values] for layer, values in self.layers.items()]
-        return {"outputs": self.outputs, "layers": layers}
+        return {"outputs": self.outputs, "layers": layers, "quantiles": self.quantiles}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -121,7 +124,7 @@ class Prediction:
             Layer(**fields | {"legend": fields["legend"] and Classes(**fields["legend"])}): values
             for fields, values in state["layers"]
         }
-        return cls(state["outputs"], layers)
+        return cls(state["outputs"], layers, state.get("quantiles"))
 
 
 def _one_per_row(layer: Layer, values: np.ndarray, n_rows: int) -> np.ndarray:
