@@ -209,12 +209,14 @@ def choose_device(device: str, model: dict[str, Any] | None = None) -> str:
 
 
 def _build_model(
-    model: dict[str, Any], likelihood: Likelihood, seed: int, **shape: int
+    model: dict[str, Any], likelihood: Likelihood, seed: int, least_width: int = 0, **shape: int
 ) -> Learner | nn.Module:
     """Call the `model` section. `shape` is n_features, n_steps and n_outputs."""
     name, kind = model["_target_"], targets.locate(model["_target_"])
     # The keys of our own networks stay in the config when only the target is swapped.
     ours = {key: model[key] for key in ("depth", "width", "snapshot") if key in model}
+    if "width" in ours:
+        ours["width"] = max(ours["width"], least_width)
     section = {key: value for key, value in model.items() if key not in ours}
     if isinstance(kind, type) and issubclass(kind, Learner):
         return targets.call(section, **shape, **ours, likelihood=likelihood, seed=seed)

@@ -67,6 +67,7 @@ class Setup:
     polygons: list[bytes] | None = None  # as WKB: the user's own cells for STAR's regions
     # A run swaps this for one that reuses a stage which it, or its sweep, has already fitted.
     fit_stage: Callable[["Method", Samples, Samples], None] = _fit_now
+    least_width: int = 0  # A network that is configured narrower is widened to this.
 
     @property
     def likelihood(self) -> Likelihood:
@@ -82,6 +83,7 @@ class Setup:
                 n_outputs=self.n_outputs,
                 likelihood=self.likelihood,
                 seed=self.seed + number,
+                **({"least_width": self.least_width} if self.least_width else {}),
             )
         return made if isinstance(made, Learner) else Network(made, self.training)
 
