@@ -4,6 +4,8 @@
 run: ???  # the folder of a finished run
 input: ???  # a table, a raster, a list of rasters in time order, or a folder of Sentinel-2 products
 output: ???  # a .csv for a table, a .tif for imagery
+quantiles: null  # levels such as [0.05,0.5], for the columns or bands q_0.05 and q_0.5
+exceed: null  # a value of the target; p_exceed is the probability of more than that
 crs: null  # the input's CRS, if it names none and is not in the run's
 coords: null  # a table's [x,y] columns, if they are not named as in training
 nodata: null  # a value that means no data, besides the input's own and the run's
@@ -20,6 +22,8 @@ _allowed_:
   run: path
   input: path or list
   output: path
+  quantiles: list or float (0, 1) or null
+  exceed: float (-inf, inf) or null
   crs: str or null
   coords: list or null
   nodata: float or null

@@ -20,6 +20,7 @@ from stargeo.experiment.outcome import Outcome
 from stargeo.experiment.stages import StageStore
 from stargeo.experiment.trial import Log, Trial, load_and_fit, load_dataset
 from stargeo.inference.fitted import FittedModel, choose_device
+from stargeo.inference.request import Request
 from stargeo.inference.saving import code_needed, load, save_model
 from stargeo.models.building import own_random_streams
 from stargeo.reporting.diagnostics import write_diagnostics
@@ -131,7 +132,10 @@ def execute(
             refuse_other_recipe(config, overrides)
             data, idle = _load(config, [] if in_sweep else overrides, data, shared=bool(stages))
             overrides = without_idle(overrides, config, idle) if in_sweep else overrides
+        asked = {key: None if key in idle else config.get(key) for key in ("quantiles", "exceed")}
+        request = Request.checked(**asked)
         trial = _fit(config, log, data, fit_stage=store.fit_stage)
+        trial.model = trial.model.asking(request)
         with log.timing("predict"), PredictionFiles(trial, scratch) as files:
             outcome = evaluate(trial, files)
         with log.timing("write"):

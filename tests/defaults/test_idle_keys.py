@@ -93,7 +93,7 @@ def test_jobs_that_the_data_makes_alike_are_one_row():
 
 
 def test_the_rules_name_only_keys_that_exist():
-    known = set(stargeo.compose("year=2020", name="fetch"))
+    known = set(stargeo.compose("year=2020", name="fetch")) | set(stargeo.compose())
     for path in CONFIG_DIR.glob("*/*.yaml"):
         if (group := path.parent.name) not in ("experiment", "runner"):
             known |= {group, *(f"{group}.{key}" for key in read_choice(group, path.stem))}

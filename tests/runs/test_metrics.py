@@ -4,8 +4,8 @@ from scipy.integrate import quad
 from scipy.stats import norm
 from sklearn import metrics as reference
 
-from stargeo.inference.answer import LOWER, UPPER, VALUE, Answer
-from stargeo.methods.prediction import SD
+from stargeo.inference.answer import VALUE, Answer
+from stargeo.inference.laws import Normal
 from stargeo.scoring import metrics
 
 
@@ -56,12 +56,14 @@ def test_weighted_blocks_score_as_scikit_learns_weighted_rows():
         wanted = reference.f1_score(truth, predicted, average=mean, **by_row)
         assert found[f"f1_{mean}"][0] == pytest.approx(wanted)
     truth, predicted = random.normal(size=(2, 200))
-    bounds = {LOWER: predicted - 2, UPPER: predicted + 2}
-    answer = Answer({VALUE: predicted, SD: np.ones(200)} | bounds)
-    found = metrics.scores_of(metrics.error_sums(truth, answer, 0.3, blocks, 6), weights)
+    law = Normal(np.column_stack([predicted, np.ones(200)]))
+    sums = metrics.error_sums(truth, Answer({VALUE: predicted}), 0.3, blocks, 6)
+    found = metrics.scores_of(sums | metrics.law_sums(truth, law, blocks, 6), weights)
     assert found["r2"][0] == pytest.approx(reference.r2_score(truth, predicted, **by_row))
-    covered = np.average(np.abs(truth - predicted) <= 2, weights=weights[0, blocks])
-    assert found["coverage_95"][0] == pytest.approx(covered)
+    for percent in (50, 95):
+        inside = np.abs(truth - predicted) <= norm.interval(percent / 100)[1]
+        covered = np.average(inside, weights=weights[0, blocks])
+        assert found[f"coverage_{percent}"][0] == pytest.approx(covered)
 
 
 def test_crps_is_its_integral():
@@ -70,4 +72,4 @@ def test_crps_is_its_integral():
         quad(lambda x: forecast(x) ** 2, -30, 1.3)[0]
         + quad(lambda x: (1 - forecast(x)) ** 2, 1.3, 30)[0]
     )
-    assert metrics.normal_crps(np.array(1.3), np.array(2.0)) == pytest.approx(area)
+    assert Normal(np.array([[0, 2.0]])).crps(np.array([1.3])) == pytest.approx(area)

@@ -23,6 +23,7 @@ from stargeo.storage.state_files import SKELETON, read_skeleton
 
 ABSENT = "-"
 CONTENTS = "input checksum"
+OUTPUT_KEYS = ("overwrite", "quantiles", "exceed")  # They change no score.
 
 
 @dataclass(frozen=True)
@@ -156,4 +157,4 @@ def _jobs_under(folder: Path) -> list[Path]:
 
 
 def _typed_settings(config: dict[str, Any]) -> dict[str, str]:
-    return {key: as_typed(v) for key, v in flat_settings(config).items() if key != "overwrite"}
+    return {key: as_typed(v) for key, v in flat_settings(config).items() if key not in OUTPUT_KEYS}

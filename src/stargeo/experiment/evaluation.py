@@ -11,19 +11,21 @@ from stargeo.core.classes import Classes
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import find_in_window
 from stargeo.data.splits.roles import Role
+from stargeo.experiment.held_out import Scored, Scorer
 from stargeo.experiment.outcome import Outcome
 from stargeo.experiment.trial import Trial
 from stargeo.inference.answer import Answer
+from stargeo.inference.fitted import CHUNK
 from stargeo.inference.mapping import Bands
 from stargeo.inference.prediction_table import (
     located_rows,
-    predict_rows,
+    predict_parts,
     repair_notes,
     with_predictions,
 )
 from stargeo.inference.scene_pass import PredictedWindow, predict_scene
 from stargeo.inference.verdicts import REASONS, Tally, Verdict
-from stargeo.methods.prediction import Layer
+from stargeo.methods.prediction import Layer, Prediction
 
 PREVIEW_SIDE = 640  # pixels
 SPLIT_CLASSES = Classes(["train", "val", "test"], [Role.TRAIN, Role.VAL, Role.TEST])
@@ -42,19 +44,34 @@ class Sink(Protocol):
 
 def evaluate(trial: Trial, sink: Sink | None = None) -> Outcome:
     """Predict the whole data set into `sink`. The trial is left as it was."""
-    model, data = trial.model, trial.data
-    val = {
-        stage.label: model.answer(stage.unseen or stage.held_out(trial.val), probabilities=False)
-        for stage in (model.method.stages() if len(trial.val) else [])
-    }
+    data, val = trial.data, _validate(trial)
+    scorer = Scorer(trial.model, data, trial.rows(Role.TEST), by_block=True)
     if isinstance(data, TableData):
-        return _evaluate_table(trial, data, val, sink)
+        return _evaluate_table(trial, data, val, scorer, sink)
     assert isinstance(data, SceneData)
-    return _evaluate_scene(trial, data, val, sink)
+    return _evaluate_scene(trial, data, val, scorer, sink)
+
+
+def _validate(trial: Trial) -> dict[str, Scored]:
+    """Score what each stage said of the validation rows without their targets."""
+    model, rows, scored = trial.model, trial.rows(Role.VAL), {}
+    scorer, order = Scorer(model, trial.data, rows, by_block=False), np.argsort(rows)
+    chunks = [slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK)]
+    for stage in model.method.stages() if len(rows) else []:
+        unseen = stage.unseen or stage.held_out(trial.val)
+        parts = [scorer.part(stage, rows[c], model.answer(_part_of(unseen, c))) for c in chunks]
+        scored[stage.label] = scorer.joined(parts, order)
+    return scored
+
+
+def _part_of(whole: Prediction, rows: slice) -> Prediction:
+    layers = {layer: values[rows] for layer, values in whole.layers.items()}
+    quantiles = None if whole.quantiles is None else whole.quantiles[rows]
+    return Prediction(whole.outputs[rows], layers, quantiles)
 
 
 def _evaluate_table(
-    trial: Trial, data: TableData, val: dict[str, Answer], sink: Sink | None
+    trial: Trial, data: TableData, val: dict[str, Scored], scorer: Scorer, sink: Sink | None
 ) -> Outcome:
     model, located = trial.model, located_rows(data)
     verdicts = np.zeros(len(data.frame), np.uint8)
@@ -63,27 +80,33 @@ def _evaluate_table(
     frame_roles = np.full(len(data.frame), Role.UNUSED, np.uint8)
     frame_roles[data.rows] = roles
     rows = located[verdicts[located] <= Verdict.FILLED]
-    answer = predict_rows(model, data, rows)
-    if sink:
-        sink.write_table(with_predictions(data.frame, rows, answer, frame_roles))
-    answer, test = answer.without_probabilities(), {}
-    if len(tested := np.flatnonzero(frame_roles[rows] == Role.TEST)):
-        *earlier, last = model.method.stages()
-        for stage in earlier:
-            test[stage.label] = predict_rows(
-                model, data, rows[tested], stage
-            ).without_probabilities()
-        test[last.label] = answer.take(tested)
     labelled_row = np.full(len(data.frame), -1)
     labelled_row[data.rows] = np.arange(len(data.rows))
+    *earlier, last = model.method.stages()
+    answers, parts = [], []
+    for some, answer in predict_parts(model, data, rows):
+        answers.append(answer.without_law())
+        if (testing := frame_roles[some] == Role.TEST).any():
+            parts.append(scorer.part(last, labelled_row[some[testing]], answer.take(testing)))
+    answer, test = Answer.joined(answers), {}
+    del answers  # The table that is written next is as large again.
+    if sink:
+        sink.write_table(with_predictions(data.frame, rows, answer, frame_roles))
+    if len(tested := rows[frame_roles[rows] == Role.TEST]):
+        order = np.argsort(labelled_row[tested])
+        for stage in earlier:
+            found = predict_parts(model, data, tested, stage)
+            own = [scorer.part(stage, labelled_row[some], part) for some, part in found]
+            test[stage.label] = scorer.joined(own, order)
+        test[last.label] = scorer.joined(parts, order)
     return Outcome(
         trial=trial,
         roles=roles,
         notes=notes | tally.notes("row") | repair_notes(model, data, rows),
-        val=val,
-        test=test,
+        scored={Role.VAL: val, Role.TEST: test},
+        test_blocks=scorer.blocks[roles == Role.TEST],
         shown_coords=data.all_coords[rows],
-        shown=answer,
+        shown=answer.lean(model.request.layers),
         shown_rows=labelled_row[rows],
         tally=tally,
         unusable=_unusable(verdicts[data.rows], roles),
@@ -96,13 +119,13 @@ class _Piece:
     """What is kept of one window."""
 
     test_rows: np.ndarray
-    test: dict[str, Answer]
+    test: dict[str, Scored]
     shown_pixels: np.ndarray
     shown: Answer
 
 
 def _evaluate_scene(
-    trial: Trial, data: SceneData, val: dict[str, Answer], sink: Sink | None
+    trial: Trial, data: SceneData, val: dict[str, Scored], scorer: Scorer, sink: Sink | None
 ) -> Outcome:
     model, grid = trial.model, data.scene.grid
     *earlier, last = model.method.stages()
@@ -117,17 +140,18 @@ def _evaluate_scene(
         part.bands[SPLIT][places] = roles
         if part.answer is None:
             return None
-        answer, test = part.answer.without_probabilities(), {}
+        test = {}
         if (testing := roles == Role.TEST).any():
             tested = (np.cumsum(part.predicted) - 1)[places[testing]]
             samples = part.samples.take(tested) if earlier else part.samples
             for stage in earlier:
-                test[stage.label] = model.answer(stage.predict(samples), probabilities=False)
-            test[last.label] = answer.take(tested)
+                test[stage.label] = scorer.part(stage, rows[testing], model.predict(samples, stage))
+            test[last.label] = scorer.part(last, rows[testing], part.answer.take(tested))
         pixels = grid.pixels_in(part.window)[part.predicted]
         down, across = np.divmod(pixels, grid.width)
         lattice = np.flatnonzero((down % stride == 0) & (across % stride == 0))
-        return _Piece(rows[testing], test, pixels[lattice], answer.take(lattice))
+        shown = part.answer.lean(model.request.layers).take(lattice)
+        return _Piece(rows[testing], test, pixels[lattice], shown)
 
     write = sink.write_window if sink else lambda window, bands: None
     tally, pieces = predict_scene(model, trial.screen, data.scene, write, keep)
@@ -141,8 +165,8 @@ def _evaluate_scene(
         trial=trial,
         roles=roles,
         notes=notes,
-        val=val,
-        test=_test_answers(pieces),
+        scored={Role.VAL: val, Role.TEST: _joined_tests(pieces, scorer)},
+        test_blocks=scorer.blocks[roles == Role.TEST],
         shown_coords=grid.centres(pixels),
         shown=Answer.joined([piece.shown for piece in pieces]),
         shown_rows=np.where(data.pixels[rows] == pixels, rows, -1),
@@ -152,13 +176,13 @@ def _evaluate_scene(
     )
 
 
-def _test_answers(pieces: list[_Piece]) -> dict[str, Answer]:
+def _joined_tests(pieces: list[_Piece], scorer: Scorer) -> dict[str, Scored]:
     """Return each stage's answer for the test rows of all windows, in the order of the rows."""
     if not (tested := [piece for piece in pieces if piece.test]):
         return {}
     order = np.argsort(np.concatenate([piece.test_rows for piece in tested]), kind="stable")
     return {
-        label: Answer.joined([piece.test[label] for piece in tested]).take(order)
+        label: scorer.joined([piece.test[label] for piece in tested], order)
         for label in tested[0].test
     }
 

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from stargeo.data.splits.roles import Role
+from stargeo.experiment.held_out import Scored
 from stargeo.experiment.trial import Trial
 from stargeo.inference.answer import Answer
 from stargeo.inference.verdicts import Tally
+from stargeo.scoring.blocks import N_BLOCKS
 from stargeo.scoring.limits import score_limits
 from stargeo.scoring.metrics import (
     Scores,
@@ -28,9 +30,9 @@ class Outcome:
     trial: Trial
     roles: np.ndarray  # the trial's, except that a test row without a prediction is unused
     notes: dict[str, str]  # what came to light while predicting; the data has the earlier notes
-    # By stage label, without probabilities, in the order of `rows(role)`.
-    val: dict[str, Answer]
-    test: dict[str, Answer]  # empty if no row tests
+    # For validation and test rows, by stage label, in the order of `rows(role)`.
+    scored: dict[Role, dict[str, Scored]]  # A role without rows has no stages.
+    test_blocks: np.ndarray  # the spatial block of each test row
     # For pictures: a table's rows, or a lattice of a scene's pixels `shown_spacing` apart.
     shown_coords: np.ndarray
     shown: Answer
@@ -39,6 +41,16 @@ class Outcome:
     tally: Tally  # of all the rows or pixels that have a place
     unusable: dict[str, int]  # labelled rows that took no part, by the reason
     predicted_rows: np.ndarray = field(default_factory=lambda: np.arange(0))  # of a table's frame
+
+    @property
+    def val(self) -> dict[str, Answer]:
+        """Each stage's predictions for the validation rows."""
+        return self.answers(Role.VAL)
+
+    @property
+    def test(self) -> dict[str, Answer]:
+        """Each stage's predictions for the test rows."""
+        return self.answers(Role.TEST)
 
     @property
     def scored_role(self) -> Role:
@@ -51,7 +63,7 @@ class Outcome:
 
     def answers(self, role: Role) -> dict[str, Answer]:
         """Return each stage's predictions for the validation or the test rows."""
-        return self.test if role == Role.TEST else self.val
+        return {label: stage.answer for label, stage in self.scored[role].items()}
 
     def scores(self, role: Role) -> dict[str, Scores]:
         """Return each stage's scores on the validation or the test rows."""
@@ -69,6 +81,11 @@ class Outcome:
             return class_sums(truth, answer.prediction, len(data.classes.names), blocks, n_blocks)
         # Every fold has the same centre, so the folds' sums can be added.
         return error_sums(truth, answer, data.target.mean(), blocks, n_blocks)
+
+    def test_sums(self) -> Sums:
+        """Return all the sums that score the method in each spatial block of the test rows."""
+        *_, last = self.scored[Role.TEST].values()
+        return self.sums(last.answer, self.test_blocks.astype(np.int64), N_BLOCKS) | last.law_sums
 
     @cached_property
     def limits(self) -> dict[str, str]:
@@ -92,10 +109,12 @@ class Outcome:
         return {role: self._score(role) for role in (Role.VAL, Role.TEST)}
 
     def _score(self, role: Role) -> dict[str, Scores]:
-        data = self.trial.data
-        if data.classes:
-            return {k: classification_scores(counts) for k, counts in self.confusions(role).items()}
-        rows = self.rows(role)
-        truth = data.target[rows]
+        data, rows, scores = self.trial.data, self.rows(role), {}
         true_mean = None if data.true_mean is None else data.true_mean[rows]
-        return {k: regression_scores(truth, a, true_mean) for k, a in self.answers(role).items()}
+        for label, stage in self.scored[role].items():
+            if data.classes:
+                of_answer = classification_scores(self.confusions(role)[label])
+            else:
+                of_answer = regression_scores(data.target[rows], stage.answer, true_mean)
+            scores[label] = of_answer | stage.law_scores
+        return scores

@@ -12,6 +12,7 @@ SCORE_NAMES = {
     "mae": "MAE",
     "r2": "R2",
     "coverage_95": "95% interval coverage",
+    "coverage_50": "50% interval coverage",
     "crps": "CRPS",
     "mean_error_variance": "error variance of the mean function",
 }

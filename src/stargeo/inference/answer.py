@@ -1,5 +1,6 @@
 """Predictions in the user's units, as named layers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from stargeo.core.classes import Classes
+from stargeo.inference.laws import Law
 from stargeo.methods.prediction import MAIN, Layer
 
 # Layers that follow from a method's outputs. `FittedModel.answer` computes them.
@@ -34,6 +36,7 @@ class Answer:
     """The layers of some rows, in the order of their columns. `answer["sd"]` reads one."""
 
     layers: dict[Layer, np.ndarray]
+    law: Law | None = None  # the whole distributions, if the method gives any
 
     @cached_property
     def _by_name(self) -> dict[str, np.ndarray]:
@@ -56,15 +59,24 @@ class Answer:
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the chosen rows."""
-        return type(self)({layer: values[rows] for layer, values in self.layers.items()})
+        layers = {layer: values[rows] for layer, values in self.layers.items()}
+        return type(self)(layers, self.law and self.law.take(rows))
 
-    def without_probabilities(self) -> Self:
+    def without_law(self) -> Self:
+        """Return the layers alone."""
+        return type(self)(self.layers)
+
+    def lean(self, without: Collection[Layer] = ()) -> Self:
         """Return the layers that are small enough to keep for every scored row of a scene."""
-        return type(self)({k: v for k, v in self.layers.items() if k.units != "probability"})
+        kept = (k for k in self.layers if k.units != "probability" and k not in without)
+        return type(self)({layer: self.layers[layer] for layer in kept})
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         """Return the parts one after another."""
-        if len(parts) == 1:
-            return parts[0]
-        return cls({k: np.concatenate([part.layers[k] for part in parts]) for k in parts[0].layers})
+        first, *others = parts
+        if not others:
+            return first
+        layers = {k: np.concatenate([part.layers[k] for part in parts]) for k in first.layers}
+        laws = [part.law for part in others if part.law]
+        return cls(layers, first.law and first.law.followed_by(laws))

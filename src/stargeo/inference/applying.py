@@ -28,6 +28,7 @@ from stargeo.inference.prediction_table import (
     repair_notes,
     with_predictions,
 )
+from stargeo.inference.request import Request
 from stargeo.inference.saving import load
 from stargeo.inference.scene_pass import places_of, predict_scene
 from stargeo.inference.screening import Screen
@@ -41,6 +42,8 @@ def predict(
     input: str | Path | Sequence[str | Path] | pd.DataFrame,
     output: str | Path | None = None,
     *,
+    quantiles: float | Sequence[float] | None = None,
+    exceed: float | None = None,
     crs: str | None = None,
     coords: list[str] | None = None,
     nodata: float | None = None,
@@ -59,10 +62,12 @@ def predict(
     A frame comes back as a new one, with its index and geometry. What was left out or filled in is
     a `StargeoWarning`, unless `say` is given to print it.
     """
+    request = Request.checked(quantiles, exceed)
     paths = [] if isinstance(input, pd.DataFrame) else as_paths(input)
     is_scene = any(path.suffix.lower() in RASTER_SUFFIXES or path.is_dir() for path in paths)
     destination = Destination.checked(output, is_scene, paths, overwrite)
     model = run if isinstance(run, FittedModel) else load(run, device, trust or ())
+    model = model.asking(request)
     suffix = paths[0].suffix.lower() if paths and not is_scene else None
     opens = not isinstance(run, FittedModel)
     for key, value, has_effect, use in [

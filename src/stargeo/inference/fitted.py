@@ -1,7 +1,7 @@
 """A fitted model: the method, with all that lies between it and the user's own values."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from stargeo.config.idle import idle_keys
 from stargeo.core import targets
 from stargeo.core.classes import Classes
 from stargeo.core.errors import StargeoError
+from stargeo.core.quantiles import normal_quantiles
 from stargeo.core.samples import Samples, Task
 from stargeo.core.space import Space
 from stargeo.data.layout import TableLayout
@@ -25,6 +27,8 @@ from stargeo.inference.answer import (
     class_layer,
     probability_layers,
 )
+from stargeo.inference.laws import INTERVAL, Normal, Tabulated, ValueLaw
+from stargeo.inference.request import Request
 from stargeo.learners import Learner
 from stargeo.likelihoods import Likelihood
 from stargeo.methods.interface import Method, Prediction, Scaling, Setup
@@ -33,7 +37,7 @@ from stargeo.training import TrainingSettings
 
 CHUNK = 65_536
 WIDEST_FOR_CPU = 128
-UPPER_LEVEL = 0.975  # the quantile at which the 95% interval ends
+ROUNDING = 1e-6  # of a standardised value, after a few steps in float32
 
 LayerValues = list[tuple[Layer, np.ndarray]]
 
@@ -67,6 +71,7 @@ class FittedModel:
     preprocessor: Preprocessor
     recipe: dict[str, Any]  # the config's dataset, method, model, training and seed
     method: Method
+    request: Request = field(default_factory=Request)  # It is not saved.
 
     @classmethod
     def untrained(
@@ -103,6 +108,18 @@ class FittedModel:
         settings = {key: value for key, value in recipe["method"].items() if key != "polygons"}
         return cls(schema, preprocessor, recipe, targets.call(settings, setup))
 
+    def asking(self, request: Request) -> Self:
+        """Return the model that adds these layers to its answers, if it can give them."""
+        if (key := request.key) and self.schema.classes:
+            raise StargeoError(
+                f"{key} is for values, and {self.schema.target_name} holds classes: leave it out, "
+                "and read each class's probability"
+            )
+        # The rules know our own methods. A user's shows what it gives when it first predicts.
+        if key and idle_keys({"method": self.recipe["method"], key: True}, among=[key]):
+            raise self._without_intervals(key)
+        return replace(self, request=request)
+
     def samples(
         self,
         raw: Raw,
@@ -130,20 +147,26 @@ class FittedModel:
     def predict(self, samples: Samples, stage: Method | None = None) -> Answer:
         """Predict with the method, or with one of its stages."""
         stage = stage or self.method
-        return Answer.joined([self.answer(stage.predict(chunk)) for chunk in samples.chunks(CHUNK)])
+        answers = [self.answer(stage.predict(chunk)) for chunk in samples.chunks(CHUNK)]
+        if (key := self.request.key) and stage is self.method and not answers[0].law:
+            raise self._without_intervals(key)
+        return Answer.joined(answers)
 
-    def answer(self, prediction: Prediction, probabilities: bool = True) -> Answer:
+    def answer(self, prediction: Prediction) -> Answer:
         """Turn what a method gives into the user's units, and add the layers that follow."""
-        outputs, sd = prediction.outputs, prediction.layers.get(SD)
-        if not np.isfinite(outputs).all() or (sd is not None and not np.isfinite(sd).all()):
+        outputs = prediction.outputs
+        given = (outputs, prediction.layers.get(SD), prediction.quantiles)
+        if not all(np.isfinite(values).all() for values in given if values is not None):
             raise StargeoError(
                 f"{self.method.label} gave predictions that are not finite: look for extreme "
                 "feature values, such as a code for no data, and declare it as nodata"
             )
         if self.schema.classes:
-            main, *derived = self._class_layers(self.schema.classes, outputs, probabilities)
+            law = None
+            main, *derived = self._class_layers(self.schema.classes, outputs)
         else:
-            main, *derived = self._value_layers(outputs.reshape(-1), sd)
+            law = self._value_law(prediction)
+            main, *derived = self._value_layers(outputs.reshape(-1), law)
         standard: LayerValues = []
         own: LayerValues = []
         for layer, values in prediction.layers.items():
@@ -156,28 +179,47 @@ class FittedModel:
             raise StargeoError(
                 f"{self.method.label} cannot name a layer '{taken[0]}': the name is taken"
             )
-        answer = Answer(dict(layers))
-        return answer if probabilities else answer.without_probabilities()
+        return Answer(dict(layers), law)
 
-    def _class_layers(
-        self, classes: Classes, logits: np.ndarray, probabilities: bool
-    ) -> LayerValues:
-        chosen = logits.argmax(axis=1)
-        layers = [(class_layer(classes), chosen.astype(np.int16))]
-        if probabilities:
-            shares = self.method.setup.likelihood.inverse_link(logits)
-            layers.append((CONFIDENCE, shares[np.arange(len(shares)), chosen]))
-            layers += zip(probability_layers(classes), shares.T, strict=True)
+    def _class_layers(self, classes: Classes, logits: np.ndarray) -> LayerValues:
+        chosen, shares = logits.argmax(axis=1), self.method.setup.likelihood.inverse_link(logits)
+        return [
+            (class_layer(classes), chosen.astype(np.int16)),
+            (CONFIDENCE, shares[np.arange(len(shares)), chosen]),
+            *zip(probability_layers(classes), shares.T, strict=True),
+        ]
+
+    def _value_law(self, prediction: Prediction) -> ValueLaw | None:
+        bounds = self.method.bounds
+        if prediction.quantiles is not None:
+            return Tabulated.within(self._snapped(self._unscaled(prediction.quantiles)), bounds)
+        if (sd := prediction.layers.get(SD)) is None:
+            return None
+        mean, sd = self._unscaled(prediction.outputs.reshape(-1)), self._in_users_units(SD, sd)
+        if np.isfinite(bounds).any():
+            return Tabulated(normal_quantiles(self._snapped(mean), sd), bounds)
+        return Normal(np.column_stack([mean, sd]))
+
+    def _value_layers(self, outputs: np.ndarray, law: ValueLaw | None) -> LayerValues:
+        value = self._snapped(self._in_users_units(VALUE, outputs)).clip(*self.method.bounds)
+        layers = [(VALUE, value)]
+        if law:
+            layers += zip((LOWER, UPPER), law.at(INTERVAL), strict=True)
+            layers += zip(self.request.layers, self.request.values(law), strict=True)
         return layers
 
-    def _value_layers(self, outputs: np.ndarray, sd: np.ndarray | None) -> LayerValues:
-        layers = [(VALUE, self._in_users_units(VALUE, outputs))]
-        if sd is not None:
-            quantile = self.method.setup.likelihood.quantile
-            centre, spread = self._unscaled(outputs), self._in_users_units(SD, sd)
-            layers.append((LOWER, quantile(centre, spread, 1 - UPPER_LEVEL)))
-            layers.append((UPPER, quantile(centre, spread, UPPER_LEVEL)))
-        return layers
+    def _snapped(self, values: np.ndarray) -> np.ndarray:
+        """Put back on a bound, in place, the values that standardising has rounded off it."""
+        for bound in filter(np.isfinite, self.method.bounds):
+            slack = ROUNDING * abs(bound - self.schema.target_offset)
+            values[np.abs(values - bound) <= slack] = bound
+        return values
+
+    def _without_intervals(self, key: str) -> StargeoError:
+        return StargeoError(
+            f"{key} needs a method that gives intervals, and {self.method.label} gives none: "
+            "leave it out, or train with method=auto or star_gp"
+        )
 
     def _in_users_units(self, layer: Layer, values: np.ndarray) -> np.ndarray:
         if layer.units in ("target", "spread") and self.schema.classes:

@@ -1,5 +1,6 @@
 """predictions.csv: the input's own rows and columns, then ours."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from stargeo.core.names import listed
 from stargeo.core.samples import Samples
 from stargeo.data.splits.roles import Role
 from stargeo.inference.answer import Answer
-from stargeo.inference.fitted import FittedModel
+from stargeo.inference.fitted import CHUNK, FittedModel
 from stargeo.methods.interface import Method
 from stargeo.methods.prediction import Layer
 
@@ -42,12 +43,18 @@ def samples_of(model: FittedModel, table: Table, rows: np.ndarray) -> Samples:
     return model.samples(table.features.iloc[rows], table.all_coords[rows], period)
 
 
-def predict_rows(
+def predict_parts(
     model: FittedModel, table: Table, rows: np.ndarray, stage: Method | None = None
-) -> Answer:
-    """Predict some located rows, encoding only a part of them at a time."""
-    parts = (samples_of(model, table, rows[part]) for part in model.preprocessor.parts(len(rows)))
-    return Answer.joined([model.predict(samples, stage) for samples in parts])
+) -> Iterator[tuple[np.ndarray, Answer]]:
+    """Yield some located rows with their answer, in parts that take little memory."""
+    for encoded in model.preprocessor.parts(len(rows)):
+        for part in np.split(rows[encoded], range(CHUNK, len(rows[encoded]), CHUNK)):
+            yield part, model.predict(samples_of(model, table, part), stage)
+
+
+def predict_rows(model: FittedModel, table: Table, rows: np.ndarray) -> Answer:
+    """Return the layers of some located rows."""
+    return Answer.joined([answer.without_law() for _, answer in predict_parts(model, table, rows)])
 
 
 def repair_notes(model: FittedModel, table: Table, rows: np.ndarray) -> dict[str, str]:

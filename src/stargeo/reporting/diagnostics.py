@@ -13,7 +13,7 @@ from stargeo.experiment.outcome import Outcome
 from stargeo.formats.table_text import cell_text
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
 from stargeo.reporting.score_table import main_columns, score_table
-from stargeo.scoring.blocks import BLOCKS_FILE, spatial_blocks
+from stargeo.scoring.blocks import BLOCKS_FILE
 from stargeo.storage.fingerprints import digest
 
 MOST_CLASSES = 40  # in the confusion matrix
@@ -44,8 +44,7 @@ def write_diagnostics(outcome: Outcome, folder: Path) -> None:
         contents["dots"] = [data.target[rows[dots]].tolist(), answer.prediction[dots].tolist()]
     write_json(contents, folder / DIAGNOSTICS_FILE)
     if outcome.test:
-        sums = outcome.sums(answer, *spatial_blocks(data.space, data.coords, rows))
-        (folder / BLOCKS_FILE).write_bytes(save(sums))
+        (folder / BLOCKS_FILE).write_bytes(save(outcome.test_sums()))
 
 
 def _confusion(counts: np.ndarray, names: list[str]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from stargeo.core.ties import NINE_DECIMALS, snapped
 
 BLOCKS_FILE = "test_blocks.safetensors"
 HALVINGS = 8
+N_BLOCKS = 2**HALVINGS
 SAMPLE = 50_000  # rows that place the cuts
 RESAMPLES = 2000
 
@@ -22,7 +23,7 @@ def spatial_blocks(space: Space, coords: np.ndarray, rows: np.ndarray) -> tuple[
     # Runs get a paired interval only if their blocks are the same, so these cuts must not change.
     points = snapped(points / (np.ptp(points[: len(sample)], axis=0).max() or 1), NINE_DECIMALS)
     blocks = cut_at_medians(points, HALVINGS, len(sample), median_is_upper=False)
-    return blocks[len(sample) :], 2**HALVINGS
+    return blocks[len(sample) :], N_BLOCKS
 
 
 def resampling(rows: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:

@@ -5,13 +5,17 @@ scores a whole test set, one region, pooled folds and a bootstrap resample of sp
 """
 
 import numpy as np
-from scipy.special import ndtr
 
 from stargeo.inference.answer import Answer
+from stargeo.inference.laws import INTERVAL, Law, ValueLaw
 
 Scores = dict[str, float | None]
 # By name: an array with a row for each block of rows, and for classes a column for each class.
 Sums = dict[str, np.ndarray]
+# By the name of its sum: the ends of each central interval whose coverage is scored.
+INTERVALS = {"covered": INTERVAL, "covered_50": (0.25, 0.75)}
+# Likewise, the scores that are a mean over the rows.
+MEANS = {"covered": "coverage_95", "covered_50": "coverage_50", "crps": "crps"}
 
 
 def class_sums(
@@ -37,34 +41,46 @@ def error_sums(
     error, centred = truth - answer.prediction, truth - centre
     terms = {"squared": error**2, "absolute": np.abs(error)}
     terms |= {"truth": centred, "truth_squared": centred**2}
-    if "sd" in answer:
-        terms["covered"] = (answer["lower"] <= truth) & (truth <= answer["upper"])
-        terms["crps"] = normal_crps(error, answer["sd"])
-    sums = {"rows": np.bincount(blocks, minlength=n_blocks)}
-    return sums | {name: np.bincount(blocks, term, n_blocks) for name, term in terms.items()}
+    return _summed(terms, blocks, n_blocks)
+
+
+def law_sums(truth: np.ndarray, law: Law | None, blocks: np.ndarray, n_blocks: int) -> Sums:
+    """Sum each block's scores of the whole predictive distributions, if there are any."""
+    if not isinstance(law, ValueLaw):
+        return {}
+    terms = {"crps": law.crps(truth)}
+    for name, levels in INTERVALS.items():
+        lower, upper = law.at(levels)
+        terms[name] = (lower <= truth) & (truth <= upper)
+    return _summed(terms, blocks, n_blocks)
 
 
 def scores_of(sums: Sums, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Return each score, for each row of weights on the blocks. NaN is a score with no value."""
     total = {name: weights @ values for name, values in sums.items()}
-    n_rows = total["rows"]
+    n_rows, scores = total["rows"], {}
     with np.errstate(divide="ignore", invalid="ignore"):
         if "hits" in total:
             f1 = _f1(total)
-            return {
+            scores = {
                 "f1_weighted": np.nansum(f1 * total["support"], axis=1) / n_rows,
                 "f1_macro": np.nansum(f1, axis=1) / np.isfinite(f1).sum(axis=1),
                 "accuracy": total["hits"].sum(axis=1) / n_rows,
             }
-        spread = total["truth_squared"] - total["truth"] ** 2 / n_rows
-        scores = {
-            "rmse": np.sqrt(total["squared"] / n_rows),
-            "mae": total["absolute"] / n_rows,
-            "r2": np.where(spread > 0, 1 - total["squared"] / spread, np.nan),
-        }
-        if "crps" in total:
-            scores |= {"coverage_95": total["covered"] / n_rows, "crps": total["crps"] / n_rows}
-    return scores
+        if "squared" in total:
+            spread = total["truth_squared"] - total["truth"] ** 2 / n_rows
+            scores = {
+                "rmse": np.sqrt(total["squared"] / n_rows),
+                "mae": total["absolute"] / n_rows,
+                "r2": np.where(spread > 0, 1 - total["squared"] / spread, np.nan),
+            }
+        return scores | {MEANS[name]: total[name] / n_rows for name in MEANS if name in total}
+
+
+def as_one_set(sums: Sums) -> Scores:
+    """Return the scores of all the blocks together."""
+    scores = scores_of(sums, np.ones((1, len(sums["rows"]))))
+    return {name: None if np.isnan(value) else float(value) for name, [value] in scores.items()}
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
@@ -75,7 +91,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.nd
 
 def classification_scores(counts: np.ndarray) -> Scores:
     """Return the scores of a confusion matrix."""
-    return _as_one_set(_sums_of_confusion(counts))
+    return as_one_set(_sums_of_confusion(counts))
 
 
 def class_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -91,22 +107,17 @@ def class_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def regression_scores(truth: np.ndarray, answer: Answer, true_mean: np.ndarray | None) -> Scores:
-    """Return the errors, those of the intervals if any, and that of a known mean function."""
+    """Return the errors, those of the answer's law if any, and that of a known mean function."""
+    block = np.zeros(len(truth), np.intp)
     # About one of its own values, a constant truth has a spread of exactly 0, and so no R2.
-    scores = _as_one_set(error_sums(truth, answer, truth[0], np.zeros(len(truth), np.intp), 1))
+    sums = error_sums(truth, answer, truth[0], block, 1)
+    scores = as_one_set(sums | law_sums(truth, answer.law, block, 1))
     if true_mean is not None:
         # A field's average over the study area cannot be told from the mean function's level,
         # so this score is the variance of the error, which ignores a constant shift.
         fitted_mean = answer.get("mean", answer.prediction)
         scores["mean_error_variance"] = float(np.var(fitted_mean - true_mean))
     return scores
-
-
-def normal_crps(error: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    """Return the continuous ranked probability score of normal forecasts."""
-    z = error / np.maximum(sd, 1e-100)
-    density = np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
-    return error * (2 * ndtr(z) - 1) + sd * (2 * density - 1 / np.sqrt(np.pi))
 
 
 def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:
@@ -127,6 +138,6 @@ def _sums_of_confusion(counts: np.ndarray) -> Sums:
     return {name: np.array([values]) for name, values in total.items()}
 
 
-def _as_one_set(sums: Sums) -> Scores:
-    scores = scores_of(sums, np.ones((1, len(sums["rows"]))))
-    return {name: None if np.isnan(value) else float(value) for name, [value] in scores.items()}
+def _summed(terms: dict[str, np.ndarray], blocks: np.ndarray, n_blocks: int) -> Sums:
+    sums = {"rows": np.bincount(blocks, minlength=n_blocks)}
+    return sums | {name: np.bincount(blocks, term, n_blocks) for name, term in terms.items()}
