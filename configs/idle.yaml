@@ -9,6 +9,9 @@ method=nn_gls,residual_kriging,star_gp and no features: >-
   model training method.rounds method.restart_rate method.restart_decay method.refits
   method.search method.alpha method.effect_size method.beta method.shrink_beta method.max_depth
   method.min_samples method.polygons method.grid method.min_cells
+method=auto and no features: model training
+method=auto and a classification task: method.range
+method.members!=auto: method.budget
 method=star_gp and a classification task: >-
   method.rounds method.restart_rate method.restart_decay method.refits method.neighbours
   method.kriging_neighbours method.covariance method.terms method.anisotropy method.trend

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 import stargeo
 from stargeo.experiment.trial import Log, load_and_fit
 from stargeo.gp import label_tallies
-from stargeo.gp.class_field import RIDGE, ClassField, FieldRows, _fit_weights
+from stargeo.gp.class_field import RIDGE, ClassField, FieldRows, fit_weights
 from stargeo.training.losses import cross_entropies
 
 
@@ -54,7 +54,7 @@ def test_newton_reaches_the_minimum_that_scipy_does():
         return cross_entropies(moved, labels).sum() + RIDGE / 2 * weights @ weights
 
     start = np.zeros(label_tallies.N_TALLIES)
-    assert loss(_fit_weights(tallies, logits, labels, start)) == pytest.approx(
+    assert loss(fit_weights(tallies, logits, labels, start)) == pytest.approx(
         minimize(loss, start).fun, rel=1e-3
     )
 

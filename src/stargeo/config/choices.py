@@ -38,6 +38,11 @@ def file_of(group: str, section: Config) -> Config:
     return read_choice(group, name) if name else {}
 
 
+def method_defaults(name: str) -> Config:
+    """Return the keys of one of our methods, with their default values."""
+    return {k: v for k, v in read_choice("method", name).items() if not k.startswith("_")}
+
+
 @cache
 def read_choice(group: str, name: str) -> Config:
     """Return one of our YAML files, merged with those of its group that it builds on."""

@@ -63,12 +63,12 @@ class ClassField:
 
     def fit(self, val: FieldRows, folds: np.ndarray) -> tuple[Self, np.ndarray]:
         """Return the field with its weights, and each row's logits under the other fold's ones."""
-        tallies = np.concatenate(in_parallel(self._tallies, _chunks(val)))
+        tallies = np.concatenate(in_parallel(self.tallies, _chunks(val)))
         logits, weights = val.logits.copy(), self.weights
         for held in (folds, ~folds):
-            weights = _fit_weights(tallies[~held], val.logits[~held], val.labels[~held], weights)
+            weights = fit_weights(tallies[~held], val.logits[~held], val.labels[~held], weights)
             logits[held] += np.einsum("rtc,t->rc", tallies[held], weights)
-        return replace(self, weights=_fit_weights(tallies, val.logits, val.labels, weights)), logits
+        return replace(self, weights=fit_weights(tallies, val.logits, val.labels, weights)), logits
 
     def including(self, rows: FieldRows) -> Self:
         """Return the field with more labelled rows to draw on."""
@@ -87,7 +87,7 @@ class ClassField:
         """Return the rows' logits with the field added."""
 
         def field(chunk: FieldRows) -> np.ndarray:
-            return np.einsum("rtc,t->rc", self._tallies(chunk), self.weights)
+            return np.einsum("rtc,t->rc", self.tallies(chunk), self.weights)
 
         return rows.logits + np.concatenate(in_parallel(field, _chunks(rows)))
 
@@ -101,11 +101,12 @@ class ClassField:
         labelled, warp = Labelled(**state["labelled"]), Warp(**state["warp"])
         return cls(state["extent"], state["axes"], labelled, state["weights"], warp)
 
-    def _tallies(self, rows: FieldRows) -> np.ndarray:
+    def tallies(self, rows: FieldRows) -> np.ndarray:
+        """Return (rows, tallies, classes): the terms that the weights multiply."""
         return self.labelled.tallies(*_placed(rows, self.warp, self.extent, self.axes))
 
 
-def _fit_weights(
+def fit_weights(
     tallies: np.ndarray, logits: np.ndarray, labels: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
     """Minimise the cross-entropy plus a ridge, which is convex, by damped Newton steps."""
@@ -122,8 +123,8 @@ def _fit_weights(
         shares = softmax(moved, axis=1)
         centred = tallies - np.einsum("rtc,rc->rt", tallies, shares)[:, :, None]
         slope = RIDGE * weights - centred[np.arange(len(labels)), :, labels].sum(0, np.float64)
-        spread = (centred * np.sqrt(shares)[:, None]).transpose(1, 0, 2).reshape(N_TALLIES, -1)
-        step = np.linalg.solve(spread @ spread.T + RIDGE * np.eye(N_TALLIES), slope)
+        spread = (centred * np.sqrt(shares)[:, None]).transpose(1, 0, 2).reshape(len(start), -1)
+        step = np.linalg.solve(spread @ spread.T + RIDGE * np.eye(len(start)), slope)
         if slope @ step < 1e-4 * max(loss, 1):
             break
         while (trial := objective(weights - step))[0] > loss and np.abs(step).max() > 1e-6:

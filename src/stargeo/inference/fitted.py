@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from stargeo.config.choices import method_defaults
 from stargeo.config.idle import idle_keys
 from stargeo.core import targets
 from stargeo.core.classes import Classes
@@ -106,7 +107,8 @@ class FittedModel:
         )
         # The polygons are a file, so they reach the method through its setup.
         settings = {key: value for key, value in recipe["method"].items() if key != "polygons"}
-        return cls(schema, preprocessor, recipe, targets.call(settings, setup))
+        method = targets.call(settings, setup, defaults_of=method_defaults)
+        return cls(schema, preprocessor, recipe, method)
 
     def asking(self, request: Request) -> Self:
         """Return the model that adds these layers to its answers, if it can give them."""

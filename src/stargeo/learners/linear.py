@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
+from stargeo.core.compiled import one_blas_thread
 from stargeo.core.errors import StargeoError
 from stargeo.learners.interface import Lesson
 from stargeo.learners.least_squares import MOST_FEATURES, PENALTIES, ridge_path
@@ -45,7 +45,7 @@ class Linear(Tabular):
     def fit(
         cls, lessons: Sequence[Lesson], settings: TrainingSettings, label: str
     ) -> list[History]:
-        with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
+        with one_blas_thread():
             return super().fit(lessons, settings, label)
 
     def outputs(self, columns: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
 """The range of values that a target can take, as far as its labels show."""
 
 import math
+from typing import Any
 
 import numpy as np
+
+from stargeo.core.errors import StargeoError
 
 NEAR_THE_TOP = 0.02  # share of the labels that must reach 90 for them to count as percentages
 
@@ -23,3 +26,19 @@ def possible_range(values: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     are_percentages = values.max() <= 100 and np.mean(values >= 90) >= NEAR_THE_TOP
     return 0.0, 100.0 if are_percentages else math.inf
+
+
+def checked_bounds(ends: list[Any], values: np.ndarray | None = None) -> tuple[float, float]:
+    """Return [lowest, highest], where None is no limit, or refuse if the labels lie outside."""
+    if len(ends) != 2 or not all(isinstance(end, int | float | None) for end in ends):
+        raise StargeoError(f"method.range needs two ends, as in [0,100] or [0,null], not {ends}")
+    low = -math.inf if ends[0] is None else float(ends[0])
+    high = math.inf if ends[1] is None else float(ends[1])
+    if values is not None:
+        rounding = 1e-6 * np.ptp(values)
+        if values.min() < low - rounding or values.max() > high + rounding:
+            raise StargeoError(
+                f"the labels run from {values.min():g} to {values.max():g}, beyond "
+                f"method.range={ends}: widen it, or declare a fill value in dataset.nodata"
+            )
+    return low, high

@@ -30,8 +30,15 @@ def has_few_polygons(setup: Setup, train: Samples, val: Samples) -> bool:
     if not 0 < val.n_groups < AMPLE_GROUPS or np.isin(val.groups, train.groups).mean() > 0.5:
         return False
     # Mixed classes at a site are label noise, which a fit without early stopping would learn.
-    sizes = pd.DataFrame({"group": train.groups, "label": train.target}).value_counts()
-    return is_clustered(train) and sizes.groupby("group").max().sum() >= PURE * len(train)
+    return copies_labels(train)
+
+
+def copies_labels(samples: Samples) -> bool:
+    """Return whether the rows come many to a polygon or site, and nearly all share its label."""
+    if not is_clustered(samples):
+        return False
+    sizes = pd.DataFrame({"group": samples.groups, "label": samples.target}).value_counts()
+    return bool(sizes.groupby("group").max().sum() >= PURE * len(samples))
 
 
 def stops_clearly_better(

@@ -1,0 +1,1 @@
+"""The parts of `method=auto`: its folds, its members, and the weights that join them."""

@@ -1,0 +1,174 @@
+"""From members' outputs to forecasts that can be averaged, scored and calibrated.
+
+A forecast has a row for each row: quantiles for values, and log probabilities for classes. A stack
+is a weighted average of forecasts, which is then sharpened or widened as its errors ask.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from stargeo.core.quantiles import LEVELS, MASSES, MEDIAN, SCORES, crps, mean_and_sd
+from stargeo.likelihoods.warps import TargetWarp
+from stargeo.methods.interface import Prediction, Scaling
+
+# What the errors of this many groups show counts as much as what a member says of itself.
+GROUPS_FOR_SHAPE, GROUPS_FOR_SPREAD = 100, 60
+LEAST_LOG_PROBABILITY = -8.0  # so that no member can veto a class
+NARROWEST, WIDEST = 0.5, 5.0  # factors on a spread
+INNER, OUTER = 0.75, 2.0  # normal scores, about those of the 50% and the 95% interval
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Held-out labels. The `counts` of a polygon's or a site's rows add up to 1."""
+
+    target: np.ndarray  # class indices, or values in the user's units
+    counts: np.ndarray
+
+    def mean(self, losses: np.ndarray) -> float:
+        """Return the mean over the groups."""
+        return float(losses @ self.counts / self.counts.sum())
+
+
+class Forecasts(ABC):
+    """A `law` turns one member's outputs into forecasts, and a `tuning` corrects an average."""
+
+    @abstractmethod
+    def fit_law(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
+        """Learn from a member's held-out outputs."""
+
+    @abstractmethod
+    def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:
+        """Return a member's forecasts."""
+
+    @abstractmethod
+    def losses(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return each row's proper score."""
+
+    @abstractmethod
+    def slopes(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return the slopes of `losses` by the forecasts."""
+
+    def unit(self, forecasts: np.ndarray, truth: Truth) -> float:
+        """Return the difference in the score that is about as telling as one of log likelihood."""
+        return 1.0
+
+    @abstractmethod
+    def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
+        """Learn from held-out averages."""
+
+    @abstractmethod
+    def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
+        """Return calibrated forecasts, given a tuning for each row."""
+
+    @abstractmethod
+    def prediction(self, forecasts: np.ndarray) -> Prediction:
+        """Return forecasts as a method gives them."""
+
+
+@dataclass(frozen=True)
+class Quantiles(Forecasts):
+    """In the user's units, and scored by the CRPS."""
+
+    warp: TargetWarp
+    bounds: tuple[float, float]
+    scaling: Scaling
+
+    def fit_law(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
+        """Return quantiles of the standardised errors: normal ones, as far as rows are few."""
+        if outputs.shape[1] == len(LEVELS):
+            return SCORES
+        errors = (self.warp(truth.target) - outputs[:, 0]) / _sd(outputs)[:, 0]
+        n, size = truth.counts.sum(), np.sqrt(np.average(errors**2, weights=truth.counts))
+        seen = SCORES.clip(*np.interp([1 / (n + 1), n / (n + 1)], LEVELS, SCORES))
+        found = _weighted_quantiles(errors, truth.counts, np.interp(seen, SCORES, LEVELS))
+        found += size * (SCORES - seen)
+        return (n * found + GROUPS_FOR_SHAPE * size * SCORES) / (n + GROUPS_FOR_SHAPE)
+
+    def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:
+        if outputs.shape[1] != len(LEVELS):
+            outputs = outputs[:, :1] + _sd(outputs) * law
+        return self.warp.undo(outputs).clip(*self.bounds)
+
+    def losses(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return crps(forecasts, target)
+
+    def slopes(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return 2 * MASSES * ((target[:, None] < forecasts) - LEVELS)
+
+    def unit(self, forecasts: np.ndarray, truth: Truth) -> float:
+        return truth.mean(self.losses(forecasts, truth.target)) or 1.0
+
+    def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
+        """Return by how much the middle, and the tails, must spread to cover as they claim."""
+        n, median, factors = truth.counts.sum(), forecasts[:, MEDIAN], []
+        errors = truth.target - median
+        for score in INNER, OUTER:
+            low, high = np.searchsorted(SCORES, [-score, score])
+            room = np.where(errors > 0, forecasts[:, high], forecasts[:, low]) - median
+            needed = np.divide(errors, room, out=np.full(len(room), 2 * WIDEST), where=room != 0)
+            needed[errors == 0] = 1
+            level = min((LEVELS[high] - LEVELS[low]) * (n + 1) / n, 1)
+            found = _weighted_quantiles(needed, truth.counts, np.array([level]))[0].clip(
+                NARROWEST, WIDEST
+            )
+            factors.append(found ** (n / (n + GROUPS_FOR_SPREAD)))
+        return np.array(factors)
+
+    def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
+        in_tail = np.interp(np.abs(SCORES), (INNER, OUTER), (0, 1))
+        factors = tunings[:, :1] * (1 - in_tail) + tunings[:, 1:] * in_tail
+        median = forecasts[:, MEDIAN, None]
+        spread = np.sort(median + factors * (forecasts - median), axis=1).clip(*self.bounds)
+        # The chance of lying exactly at a bound, as of catching nothing, is not spread out.
+        return np.where(np.isin(forecasts, self.bounds), forecasts, spread)
+
+    def prediction(self, forecasts: np.ndarray) -> Prediction:
+        quantiles = (forecasts - self.scaling.target_offset) / self.scaling.target_scale
+        mean, sd = mean_and_sd(quantiles)
+        return Prediction(mean[:, None], quantiles=quantiles, sd=sd)
+
+
+class Probabilities(Forecasts):
+    """Scored by the log loss. A law and a tuning are each a factor on the logits."""
+
+    def fit_law(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
+        def loss(log_factor: float) -> float:
+            losses = self.losses(np.exp(log_factor) * outputs.astype(float), truth.target)
+            return np.minimum(losses, -LEAST_LOG_PROBABILITY) @ truth.counts + log_factor**2 / 2
+
+        return np.exp([minimize_scalar(loss, bounds=(-4, 3), options={"xatol": 0.01}).x])
+
+    def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:
+        return np.logaddexp(log_softmax(law * outputs.astype(float), axis=1), LEAST_LOG_PROBABILITY)
+
+    def losses(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return -log_softmax(forecasts, axis=1)[np.arange(len(target)), target]
+
+    def slopes(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
+        shares = softmax(forecasts, axis=1)
+        shares[np.arange(len(target)), target] -= 1
+        return shares
+
+    def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
+        return self.fit_law(forecasts, truth)
+
+    def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
+        return self.of(forecasts, tunings)
+
+    def prediction(self, forecasts: np.ndarray) -> Prediction:
+        return Prediction(forecasts.astype(np.float32))
+
+
+def _sd(outputs: np.ndarray) -> np.ndarray:
+    return outputs[:, 1:] if outputs.shape[1] == 2 else np.ones_like(outputs)
+
+
+def _weighted_quantiles(values: np.ndarray, counts: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    order = np.argsort(values, kind="stable")
+    below = (np.cumsum(counts[order]) - counts[order] / 2) / counts.sum()
+    return np.interp(levels, below, values[order])
