@@ -9,7 +9,7 @@ overwrite: false  # whether to replace a table in the output folder
 
 _allowed_:
   output: path or null
-  score: one of f1_weighted f1_macro accuracy rmse mae r2 crps or null
+  score: one of f1_weighted f1_macro accuracy log_loss brier auc rmse mae r2 crps or null
   over: list or str
   blocks: int [5, 256]
   overwrite: bool

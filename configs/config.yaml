@@ -18,6 +18,7 @@ fill_gaps: false  # true also trains on and predicts rows and pixels that lack w
 extrapolate: false  # features to use although they lie far from training's, or true for all
 quantiles: null  # levels such as [0.05,0.5], for the columns or bands q_0.05 and q_0.5
 exceed: null  # a value of the target; p_exceed is the probability of more than that
+probability_bands: true  # whether a map of classes gets a raster of each class's probability
 overwrite: false  # whether to replace a finished run in the same folder
 
 _allowed_:
@@ -27,4 +28,5 @@ _allowed_:
   extrapolate: bool or str or list
   quantiles: list or float (0, 1) or null
   exceed: float (-inf, inf) or null
+  probability_bands: bool
   overwrite: bool

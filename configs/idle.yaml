@@ -44,9 +44,10 @@ a model that takes no depth: model.depth
 method!=star_m and a model that takes no width: model.width
 a model that takes no snapshot: model.snapshot
 
-# Outputs that need a predictive distribution of values
+# Outputs
 method=base,boosting,covid_gan,deep_kriging,gwr,maml,ridge,star_h,star_m,svann: quantiles exceed
 a classification task: quantiles exceed
+data that gives no map of classes: probability_bands
 
 # Splits
 split.validate_on=previous and three periods or more: split.val

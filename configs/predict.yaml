@@ -6,6 +6,7 @@ input: ???  # a table, a raster, a list of rasters in time order, or a folder of
 output: ???  # a .csv for a table, a .tif for imagery
 quantiles: null  # levels such as [0.05,0.5], for the columns or bands q_0.05 and q_0.5
 exceed: null  # a value of the target; p_exceed is the probability of more than that
+probability_bands: true  # whether a map of classes gets a raster of each class's probability
 crs: null  # the input's CRS, if it names none and is not in the run's
 coords: null  # a table's [x,y] columns, if they are not named as in training
 nodata: null  # a value that means no data, besides the input's own and the run's
@@ -24,6 +25,7 @@ _allowed_:
   output: path
   quantiles: list or float (0, 1) or null
   exceed: float (-inf, inf) or null
+  probability_bands: bool
   crs: str or null
   coords: list or null
   nodata: float or null

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stargeo.config import Config, compose
+from stargeo.config.checks import OUTPUT_KEYS
 from stargeo.config.idle import Idle, idle_keys, refuse_idle, without_idle
 from stargeo.core import targets
 from stargeo.core.errors import StargeoError
@@ -132,7 +133,7 @@ def execute(
             refuse_other_recipe(config, overrides)
             data, idle = _load(config, [] if in_sweep else overrides, data, shared=bool(stages))
             overrides = without_idle(overrides, config, idle) if in_sweep else overrides
-        asked = {key: None if key in idle else config.get(key) for key in ("quantiles", "exceed")}
+        asked = {key: config[key] for key in OUTPUT_KEYS if key in config and key not in idle}
         request = Request.checked(**asked)
         trial = _fit(config, log, data, fit_stage=store.fit_stage)
         trial.model = trial.model.asking(request)

@@ -63,6 +63,16 @@ class CutBell(Bell):
         self.bounds = (0.0, 3.0)
 
 
+class Nearest(Stateless):
+    """A class's logit falls with the square of its index's distance from the first feature."""
+
+    label = "nearest"
+
+    def predict(self, samples):
+        gaps = self.first_feature(samples)[:, None] - np.arange(self.setup.n_outputs)
+        return Prediction(-(gaps.round(1) ** 2))  # The rounding makes ties.
+
+
 class Rain(Stateless):
     """sinh(max(0, Normal(first feature, 2)) / 4): skewed, and often exactly 0."""
 

@@ -27,14 +27,12 @@ class Repeat:
     def sums(self) -> Sums:
         """The folds' sums, added block by block; none if no row tests."""
         parts = [run.sums for run in self.runs if run.sums]
-        return (
-            {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-            if parts
-            else {}
-        )
+        # A fold that an earlier release ran lacks some of the sums.
+        shared = [name for name in parts[0] if all(name in p for p in parts)] if parts else []
+        return {name: np.sum([part[name] for part in parts], axis=0) for name in shared}
 
     def scores(self, role: str) -> dict[str, float]:
-        """Return the scores. Folds' test rows are scored as one set, and their `val` averaged."""
+        """Return the folds' mean scores, or those of their test rows as one set where sums tell."""
         each = [run.scores[role] for run in self.runs]
         scores = {
             name: fmean(np.nan if (value := one.get(name)) is None else value for one in each)
@@ -172,7 +170,8 @@ class PairedTest:
 
     def _resample(self, entry: Entry) -> np.ndarray:
         if id(entry) not in self._resampled:
-            each = [scores_of(one.sums, self.draws)[self.score] for one in entry.repeats.values()]
+            scores = (scores_of(one.sums, self.draws) for one in entry.repeats.values())
+            each = [one.get(self.score, np.full(len(self.draws), np.nan)) for one in scores]
             self._resampled[id(entry)] = np.mean(each, axis=0)
         return self._resampled[id(entry)]
 

@@ -30,7 +30,9 @@ def explanations(rankings: list[Ranking], over: Sequence[str]) -> list[str]:
     if any(ranking.score.startswith("f1") for ranking in rankings):
         notes.append("F1 is the mean over classes, weighted by their size.")
     if any(len(one.runs) > 1 for entry in entries for one in entry.repeats.values()):
-        notes.append("The folds' test rows are scored as one set; validation is the folds' mean.")
+        has_auc = any("auc" in entry.runs[0].scores["test"] for entry in entries)
+        averaged = "validation and AUC are" if has_auc else "validation is"
+        notes.append(f"The folds' test rows are scored as one set; {averaged} the folds' mean.")
     if gaps := [gap for ranking in rankings for gap in ranking.gaps.values()]:
         counts = " or ".join(
             sorted({str(ranking.n_blocks) for ranking in rankings if ranking.gaps})
@@ -40,7 +42,9 @@ def explanations(rankings: list[Ranking], over: Sequence[str]) -> list[str]:
             f"bootstrap of {counts} spatial blocks, and the spread over seeds if there are "
             "several. If it spans 0, the difference may be chance."
         )
-        if any(np.isnan(gap.low) for gap in gaps):
+        if any(ranking.score == "auc" for ranking in rankings):
+            notes.append("A difference in AUC has no interval: rank by log_loss or brier for one.")
+        elif any(np.isnan(gap.low) for gap in gaps):
             notes.append(
                 "An interval needs 5 blocks, cut from the same labelled rows in both runs."
             )

@@ -10,10 +10,12 @@ from stargeo.core.errors import StargeoError
 from stargeo.scoring.blocks import resampling
 
 SHORT_NAMES = {
-    **{"f1_weighted": "F1", "f1_macro": "macro F1", "accuracy": "accuracy", "rmse": "RMSE"},
-    **{"mae": "MAE", "r2": "R2", "coverage_95": "coverage", "crps": "CRPS"},
+    **{"f1_weighted": "F1", "f1_macro": "macro F1", "accuracy": "accuracy"},
+    **{"log_loss": "log loss", "brier": "Brier", "auc": "AUC"},
+    **{"rmse": "RMSE", "mae": "MAE", "r2": "R2"},
+    **{"coverage_95": "95% coverage", "coverage_50": "50% coverage", "crps": "CRPS"},
 }
-LOSSES = ("rmse", "mae", "crps")  # Lower is better, and they are in the target's units.
+LOSSES = ("rmse", "mae", "crps", "log_loss", "brier")  # Lower is better, and they have any size.
 MOST_FOR_ALL_PAIRS = 40  # entries
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from stargeo.config.checks import OUTPUT_KEYS
 from stargeo.config.choices import as_typed, flat_settings
 from stargeo.core.errors import StargeoError
 from stargeo.core.files import read_json
@@ -23,7 +24,6 @@ from stargeo.storage.state_files import SKELETON, read_skeleton
 
 ABSENT = "-"
 CONTENTS = "input checksum"
-OUTPUT_KEYS = ("overwrite", "quantiles", "exceed")  # They change no score.
 
 
 @dataclass(frozen=True)
@@ -157,4 +157,5 @@ def _jobs_under(folder: Path) -> list[Path]:
 
 
 def _typed_settings(config: dict[str, Any]) -> dict[str, str]:
-    return {key: as_typed(v) for key, v in flat_settings(config).items() if key not in OUTPUT_KEYS}
+    settings = flat_settings(config).items()
+    return {key: as_typed(v) for key, v in settings if key not in ("overwrite", *OUTPUT_KEYS)}

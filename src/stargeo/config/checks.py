@@ -15,6 +15,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONFIG_DIR = next(d for d in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if d.is_dir())
 Config = dict[str, Any]
 GROUPS = ("dataset", "split", "model", "method", "training")
+OUTPUT_KEYS = ("quantiles", "exceed", "probability_bands")  # They change no fit and no score.
 HIDDEN_KEYS = ("_allowed_", "_dataset_")
 
 

@@ -105,7 +105,7 @@ def _said(condition: str, settings: dict[str, Any]) -> str:
 
 def _default(key: str, config: Config) -> Any:
     section, dot, name = key.partition(".")
-    usual = _usual_choices().get(section)
+    usual = _root_defaults().get(section)
     if not dot:
         return usual
     file = file_of(section, config[section]) or (read_choice(section, usual) if usual else {})
@@ -113,6 +113,8 @@ def _default(key: str, config: Config) -> Any:
 
 
 @cache
-def _usual_choices() -> dict[str, str | None]:
-    entries = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text("utf-8"))["defaults"]
-    return dict(pair for entry in entries if isinstance(entry, dict) for pair in entry.items())
+def _root_defaults() -> dict[str, Any]:
+    """Return the root config's choice for each group, and the values of its own keys."""
+    root = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text("utf-8"))
+    entries = (entry for entry in root.pop("defaults") if isinstance(entry, dict))
+    return root | dict(pair for entry in entries for pair in entry.items())

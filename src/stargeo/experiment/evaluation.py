@@ -11,7 +11,7 @@ from stargeo.core.classes import Classes
 from stargeo.data.dataset import SceneData, TableData
 from stargeo.data.passes import find_in_window
 from stargeo.data.splits.roles import Role
-from stargeo.experiment.held_out import Scored, Scorer
+from stargeo.experiment.held_out import Part, Scored, Scorer
 from stargeo.experiment.outcome import Outcome
 from stargeo.experiment.trial import Trial
 from stargeo.inference.answer import Answer
@@ -119,7 +119,7 @@ class _Piece:
     """What is kept of one window."""
 
     test_rows: np.ndarray
-    test: dict[str, Scored]
+    test: dict[str, Part]
     shown_pixels: np.ndarray
     shown: Answer
 

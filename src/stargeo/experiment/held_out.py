@@ -4,26 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stargeo.data.dataset import Dataset
+from stargeo.data.dataset import Dataset, SceneData
 from stargeo.inference.answer import LOWER, UPPER, Answer
 from stargeo.inference.fitted import FittedModel
+from stargeo.inference.laws import Shares
 from stargeo.methods.interface import Method
 from stargeo.methods.prediction import SD
+from stargeo.scoring.auc import macro_auc, sampling_chances
 from stargeo.scoring.blocks import N_BLOCKS, spatial_blocks
 from stargeo.scoring.metrics import Scores, Sums, as_one_set, law_sums
 
 
 @dataclass(frozen=True)
 class Scored:
-    """What is kept of one stage's predictions for some held-out rows."""
+    """What is kept of one stage's predictions for the validation or the test rows."""
 
     answer: Answer  # without its distributions
-    law_sums: Sums  # all that is left of the distributions, by block; empty if it gave none
+    law_sums: Sums  # of those, by block; empty if it gave none
+    law_scores: Scores
 
-    @property
-    def law_scores(self) -> Scores:
-        """The scores of the distributions."""
-        return as_one_set(self.law_sums) if self.law_sums else {}
+
+@dataclass(frozen=True)
+class Part:
+    """The same for some of the rows."""
+
+    answer: Answer
+    law_sums: Sums
+    ranked: tuple[np.ndarray, np.ndarray] | None  # for the AUC: true classes, and probabilities
 
 
 class Scorer:
@@ -33,19 +40,34 @@ class Scorer:
         """`rows` are all that may be scored. Without `by_block`, they count as one block."""
         self.model, self.data = model, data
         self.n_blocks = N_BLOCKS if by_block else 1
-        self.blocks = np.zeros(len(data.target), np.uint8)  # of each labelled row
+        # Each of these has a value for every labelled row.
+        self.blocks = np.zeros(len(data.target), np.uint8)
+        self.is_ranked = np.ones(len(data.target), bool)
         if by_block and len(rows):
             self.blocks[rows] = spatial_blocks(data.space, data.coords, rows)[0]
+        self.chances = np.ones(len(data.classes.names) if data.classes else 0)
+        if data.classes and isinstance(data, SceneData):
+            truth = data.target[rows]
+            self.chances = sampling_chances(truth, len(self.chances))
+            self.is_ranked[rows] = np.random.default_rng(0).random(len(rows)) < self.chances[truth]
 
-    def part(self, stage: Method, rows: np.ndarray, answer: Answer) -> Scored:
+    def part(self, stage: Method, rows: np.ndarray, answer: Answer) -> Part:
         """Score a stage's answer for some of the rows."""
-        sums = law_sums(self.data.target[rows], answer.law, self.blocks[rows], self.n_blocks)
+        truth, law, ranked = self.data.target[rows], answer.law, self.is_ranked[rows]
         # A stack has many stages, and only the last one's intervals are ever shown.
         unshown = [] if stage is self.model.method else [SD, LOWER, UPPER]
-        return Scored(answer.lean([*self.model.request.layers, *unshown]), sums)
+        return Part(
+            answer.lean([*self.model.request.layers, *unshown]),
+            law_sums(truth, law, self.blocks[rows], self.n_blocks),
+            (truth[ranked], law.table[ranked]) if isinstance(law, Shares) else None,
+        )
 
-    def joined(self, parts: list[Scored], order: np.ndarray) -> Scored:
+    def joined(self, parts: list[Part], order: np.ndarray) -> Scored:
         """Return the parts as one. `order` sorts their rows."""
         each = [part.law_sums for part in parts]
         sums = {name: np.sum([one[name] for one in each], axis=0) for name in each[0]}
-        return Scored(Answer.joined([part.answer for part in parts]).take(order), sums)
+        scores = as_one_set(sums) if sums else {}
+        if ranked := [part.ranked for part in parts if part.ranked]:
+            truth, shares = map(np.concatenate, zip(*ranked, strict=True))
+            scores["auc"] = macro_auc(truth, shares, 1 / self.chances[truth])
+        return Scored(Answer.joined([part.answer for part in parts]).take(order), sums, scores)

@@ -10,7 +10,7 @@ from stargeo.config.choices import flat_settings
 from stargeo.config.idle import Facts, changed_keys
 from stargeo.core import targets
 from stargeo.core.errors import StargeoError
-from stargeo.data.dataset import Dataset
+from stargeo.data.dataset import Dataset, TableData
 from stargeo.inference import saving
 
 IMAGERY = ("raster", "sentinel2_cdl", "sim_crops")
@@ -28,9 +28,13 @@ def facts_of(config: Config, load: Callable[[], Dataset], given: bool = False) -
         words = pd.unique(load().column(config["split"]["column"]))
         return any(str(word).strip().lower().startswith("val") for word in words)
 
+    def has_no_class_map() -> bool:
+        return isinstance(load(), TableData) or not load().classes
+
     answers: dict[str, Callable[[], bool]] = {
         "no features": lambda: not is_imagery and not load().bands,
         "a classification task": lambda: (dataset.get("task") or load().task) == "classification",
+        "data that gives no map of classes": has_no_class_map,
         "three periods or more": lambda: (t := load().time) is not None and len(pd.unique(t)) > 2,
         "a column that has validation rows": validates,
         "a frame given as data=": lambda: given and not load().files and not load().simulated,

@@ -30,19 +30,21 @@ def create_geotiff(
 ) -> Iterator[DatasetWriter]:
     """Open a tiled GeoTIFF for writing, with the colours and class names that a GIS shows."""
     colours = {}
-    header_bytes = 2048 + 256 * len(band_names) + 16 * (grid.height * grid.width // TILE**2)
+    header_bytes = 2048 + len(band_names) * (256 + 16 * (grid.height * grid.width // TILE**2))
     if classes and np.dtype(dtype).kind == "u":  # A colour table needs unsigned codes.
         triples = [tuple(bytes.fromhex(colour[1:])) for colour in colours_of(classes)]
         colours = dict(zip(map(int, classes.codes), triples, strict=True))
         header_bytes += 6 * (np.iinfo(dtype).max + 1)
         _write_class_names(classes, path.with_name(path.name + ".aux.xml"))
+    # GDAL would take three or four bands of bytes for a colour picture.
+    grey = {"photometric": "minisblack"} if len(band_names) > 1 else {}
     with written_whole(path, header_bytes):
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             file = rasterio.open(
                 path, "w", driver="GTiff", height=grid.height, width=grid.width, crs=grid.crs,
                 transform=grid.transform, count=len(band_names), dtype=dtype, nodata=nodata,
                 tiled=True, blockxsize=TILE, blockysize=TILE, compress="deflate", zlevel=1,
-                bigtiff="if_safer",
+                bigtiff="if_safer", interleave="band", **grey,
             )  # fmt: skip
         try:
             file.descriptions = band_names

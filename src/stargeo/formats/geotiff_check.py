@@ -38,5 +38,6 @@ def _read_back(path: Path) -> None:
         rasterio.open(path) as file,
     ):
         for (row, column), window in file.block_windows(1):
-            file.block_size(1, row, column)  # Raises for a lost tile, which would read as nodata.
+            for band in file.indexes:  # This raises for a lost tile, which would read as nodata.
+                file.block_size(band, row, column)
             file.read(window=window)

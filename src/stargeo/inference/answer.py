@@ -15,6 +15,8 @@ from stargeo.methods.prediction import MAIN, Layer
 VALUE = Layer(MAIN, "target")
 LOWER, UPPER = Layer("lower", "target"), Layer("upper", "target")  # of the 95% interval
 CONFIDENCE = Layer("confidence", "probability", "uint8", raster="confidence")
+# Maps only: it stands for a band of each class, as a class's name cannot be a layer's in a map.
+PROBABILITIES = Layer("probabilities", "probability", "uint8", raster="probabilities")
 
 
 def class_layer(classes: Classes) -> Layer:

@@ -44,6 +44,7 @@ def predict(
     *,
     quantiles: float | Sequence[float] | None = None,
     exceed: float | None = None,
+    probability_bands: bool = True,
     crs: str | None = None,
     coords: list[str] | None = None,
     nodata: float | None = None,
@@ -62,16 +63,22 @@ def predict(
     A frame comes back as a new one, with its index and geometry. What was left out or filled in is
     a `StargeoWarning`, unless `say` is given to print it.
     """
-    request = Request.checked(quantiles, exceed)
+    request = Request.checked(quantiles, exceed, probability_bands)
     paths = [] if isinstance(input, pd.DataFrame) else as_paths(input)
     is_scene = any(path.suffix.lower() in RASTER_SUFFIXES or path.is_dir() for path in paths)
     destination = Destination.checked(output, is_scene, paths, overwrite)
     model = run if isinstance(run, FittedModel) else load(run, device, trust or ())
     model = model.asking(request)
     suffix = paths[0].suffix.lower() if paths and not is_scene else None
-    opens = not isinstance(run, FittedModel)
+    opens, maps_classes = not isinstance(run, FittedModel), is_scene and bool(model.schema.classes)
     for key, value, has_effect, use in [
         ("offset", offset, is_scene and is_sentinel2(model), "Sentinel-2 products"),
+        (
+            "probability_bands",
+            None if probability_bands else False,
+            maps_classes,
+            "maps of classes",
+        ),
         ("coords", coords, not is_scene, "tables"),
         ("layer", layer, suffix in (*EXCEL, *VECTOR), "workbooks and vector files"),
         ("encoding", encoding, suffix in TEXT, "text files"),

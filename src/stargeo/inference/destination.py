@@ -12,13 +12,14 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from stargeo.core.errors import StargeoError
 from stargeo.core.files import atomic, recover
 from stargeo.formats.pixel_grid import PixelGrid
-from stargeo.inference.answer import CONFIDENCE
+from stargeo.inference.answer import CONFIDENCE, PROBABILITIES
 from stargeo.inference.fitted import FittedModel
 from stargeo.inference.mapping import MapWriter
 from stargeo.methods.prediction import MAIN, STANDARD_LAYERS
 
 # Rasters that any map may have beside it. It lists its others in a tag, so that they go with it.
-USUAL_RASTERS = {layer.raster or MAIN for layer in (CONFIDENCE, *STANDARD_LAYERS.values())} - {MAIN}
+USUAL_LAYERS = (CONFIDENCE, PROBABILITIES, *STANDARD_LAYERS.values())
+USUAL_RASTERS = {layer.raster or MAIN for layer in USUAL_LAYERS} - {MAIN}
 OTHER_RASTERS_TAG = "other_rasters"
 
 

@@ -28,7 +28,7 @@ from stargeo.inference.answer import (
     class_layer,
     probability_layers,
 )
-from stargeo.inference.laws import INTERVAL, Normal, Tabulated, ValueLaw
+from stargeo.inference.laws import INTERVAL, Law, Normal, Shares, Tabulated, ValueLaw
 from stargeo.inference.request import Request
 from stargeo.learners import Learner
 from stargeo.likelihoods import Likelihood
@@ -163,9 +163,10 @@ class FittedModel:
                 f"{self.method.label} gave predictions that are not finite: look for extreme "
                 "feature values, such as a code for no data, and declare it as nodata"
             )
+        law: Law | None
         if self.schema.classes:
-            law = None
-            main, *derived = self._class_layers(self.schema.classes, outputs)
+            law = Shares(self.method.setup.likelihood.inverse_link(outputs))
+            main, *derived = _class_layers(self.schema.classes, outputs.argmax(axis=1), law)
         else:
             law = self._value_law(prediction)
             main, *derived = self._value_layers(outputs.reshape(-1), law)
@@ -182,14 +183,6 @@ class FittedModel:
                 f"{self.method.label} cannot name a layer '{taken[0]}': the name is taken"
             )
         return Answer(dict(layers), law)
-
-    def _class_layers(self, classes: Classes, logits: np.ndarray) -> LayerValues:
-        chosen, shares = logits.argmax(axis=1), self.method.setup.likelihood.inverse_link(logits)
-        return [
-            (class_layer(classes), chosen.astype(np.int16)),
-            (CONFIDENCE, shares[np.arange(len(shares)), chosen]),
-            *zip(probability_layers(classes), shares.T, strict=True),
-        ]
 
     def _value_law(self, prediction: Prediction) -> ValueLaw | None:
         bounds = self.method.bounds
@@ -238,6 +231,14 @@ class FittedModel:
         offset, scale = self.schema.target_offset, self.schema.target_scale
         # In this order, the output that stands for a target of 0 gives exactly 0.
         return (outputs.astype(np.float64) + offset / scale) * scale
+
+
+def _class_layers(classes: Classes, chosen: np.ndarray, shares: Shares) -> LayerValues:
+    return [
+        (class_layer(classes), chosen.astype(np.int16)),
+        (CONFIDENCE, shares.of(chosen)),
+        *zip(probability_layers(classes), shares.table.T, strict=True),
+    ]
 
 
 def choose_device(device: str, model: dict[str, Any] | None = None) -> str:

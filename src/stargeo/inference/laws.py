@@ -28,6 +28,16 @@ class Law:
         return replace(self, table=np.concatenate([self.table, *(law.table for law in others)]))
 
 
+class Shares(Law):
+    """The law of a class. Its parameters are each class's probability."""
+
+    def of(self, classes: np.ndarray) -> np.ndarray:
+        """Return each row's probability of its own class. In a transfer, that may be a new one."""
+        n_rows, n_classes = self.table.shape
+        known = classes < n_classes
+        return known * self.table[np.arange(n_rows), known * classes]
+
+
 class ValueLaw(Law, ABC):
     """The law of a value."""
 

@@ -12,11 +12,14 @@ from stargeo.core.errors import StargeoError
 from stargeo.formats.colours import region_classes
 from stargeo.formats.geotiff import create_geotiff
 from stargeo.formats.pixel_grid import PixelGrid
-from stargeo.inference.answer import Answer
+from stargeo.formats.table_text import printable
+from stargeo.inference.answer import PROBABILITIES, Answer, probability_layers
 from stargeo.inference.fitted import FittedModel
+from stargeo.inference.laws import Shares
 from stargeo.methods.prediction import Layer
 
-# Every pixel of one window, row by row, as each layer's raster holds it.
+# Every pixel of one window, row by row, as each layer's raster holds it. `PROBABILITIES` has such
+# a row for each class.
 Bands = dict[Layer, np.ndarray]
 
 
@@ -28,6 +31,14 @@ def as_bands(answer: Answer, predicted: np.ndarray) -> Bands:
             bands[layer] = np.full(len(predicted), layer.blank, layer.dtype)
             bands[layer][predicted] = _stored(layer, values)
     return bands
+
+
+def probability_bands(shares: Shares, predicted: np.ndarray) -> np.ndarray:
+    """Spread each class's probability over a window likewise."""
+    shape = len(predicted), shares.table.shape[1]
+    pixels, percent = np.full(shape, PROBABILITIES.blank, PROBABILITIES.dtype), 100 * shares.table
+    pixels[predicted] = np.rint(percent, out=percent)
+    return np.ascontiguousarray(pixels.T)
 
 
 def _stored(layer: Layer, values: np.ndarray) -> np.ndarray:
@@ -60,7 +71,7 @@ class MapWriter(ExitStack):
         for raster, layers in _by_raster(list(bands)).items():
             if raster not in self.files:
                 self.files[raster] = self._open(raster, layers)
-            stacked = np.stack([bands[layer] for layer in layers])
+            stacked = np.vstack([bands[layer] for layer in layers])
             self.files[raster].write(
                 stacked.reshape(-1, window.height, window.width), window=window
             )
@@ -72,12 +83,18 @@ class MapWriter(ExitStack):
         legend = first.legend
         if first.units == "region":
             legend = region_classes(method.summary()["n_partitions"])
-        names = [_band_name(layer) for layer in layers]
+        names = [name for layer in layers for name in self._band_names(layer)]
         file = self.enter_context(
             create_geotiff(path, self.grid, first.dtype, first.blank, names, legend)
         )
         file.update_tags(trained_on=self.model.schema.name, method=method.label)
         return file
+
+    def _band_names(self, layer: Layer) -> list[str]:
+        classes = self.model.schema.classes
+        named = probability_layers(classes) if classes and layer == PROBABILITIES else [layer]
+        unit = " (%)" if layer.units == "probability" and layer.is_integer else ""
+        return [printable(each.name) + unit for each in named]
 
 
 def _by_raster(layers: list[Layer]) -> dict[str, list[Layer]]:
@@ -99,7 +116,3 @@ def _can_share(first: Layer, other: Layer) -> bool:
     has_legend = any(layer.legend or layer.units == "region" for layer in (first, other))
     same_blank = np.array_equal(first.blank, other.blank, equal_nan=True)
     return first.dtype == other.dtype and same_blank and not has_legend
-
-
-def _band_name(layer: Layer) -> str:
-    return f"{layer.name} (%)" if layer.units == "probability" and layer.is_integer else layer.name

@@ -21,9 +21,15 @@ class Request:
 
     quantiles: tuple[float, ...] = ()
     exceed: float | None = None
+    probability_bands: bool = True
 
     @classmethod
-    def checked(cls, quantiles: float | Sequence[float] | None, exceed: float | None) -> Self:
+    def checked(
+        cls,
+        quantiles: float | Sequence[float] | None = None,
+        exceed: float | None = None,
+        probability_bands: bool = True,
+    ) -> Self:
         """Return the request, or refuse values that make no sense."""
         levels = [] if quantiles is None else np.array(quantiles, object, ndmin=1).tolist()
         for level in levels:
@@ -33,7 +39,7 @@ class Request:
                 )
         if exceed is not None and not _is_number(exceed):
             raise StargeoError(f"exceed must be one number in the target's units, not {exceed!r}")
-        request = cls(tuple(map(float, levels)), exceed)
+        request = cls(tuple(map(float, levels)), exceed, probability_bands)
         if len(set(request.layers)) < len(request.layers):
             raise StargeoError("quantiles lists a level twice, to six digits: give each once")
         return request

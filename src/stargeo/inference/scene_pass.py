@@ -12,9 +12,10 @@ from stargeo.data.crs import reproject
 from stargeo.data.passes import each_window
 from stargeo.data.scene import Scene
 from stargeo.formats.pixel_grid import PixelGrid
-from stargeo.inference.answer import Answer
+from stargeo.inference.answer import PROBABILITIES, Answer
 from stargeo.inference.fitted import FittedModel
-from stargeo.inference.mapping import Bands, as_bands
+from stargeo.inference.laws import Shares
+from stargeo.inference.mapping import Bands, as_bands, probability_bands
 from stargeo.inference.screening import Screen
 from stargeo.inference.verdicts import Tally, Verdict
 
@@ -50,6 +51,8 @@ def predict_scene(
         predicted = verdicts <= Verdict.FILLED
         answer = model.predict(samples) if len(samples) else None
         bands = as_bands(answer, predicted) if answer else {}
+        if answer and isinstance(answer.law, Shares) and model.request.probability_bands:
+            bands[PROBABILITIES] = probability_bands(answer.law, predicted)
         kept = keep(PredictedWindow(window, verdicts, predicted, samples, answer, bands))
         return bands, tally, kept
 

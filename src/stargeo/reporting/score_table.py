@@ -18,7 +18,7 @@ def write_score_table(outcome: Outcome, folder: Path) -> str:
     write_csv(table, folder / "metrics.csv")
     trial = outcome.trial
     rows = "test rows" if role == Role.TEST else "validation rows, as no row tests"
-    what = "F1" if trial.data.classes else f"Scores for {trial.data.target_name}"
+    what = "F1 and other scores" if trial.data.classes else f"Scores for {trial.data.target_name}"
     heading = f"{trial.data.name}: {what} on {len(outcome.rows(role)):,} {rows}"
     text = f"{escaped(heading)}\n\n{markdown(main_columns(table))}"
     if limits := outcome.limits:

@@ -7,7 +7,7 @@ scores a whole test set, one region, pooled folds and a bootstrap resample of sp
 import numpy as np
 
 from stargeo.inference.answer import Answer
-from stargeo.inference.laws import INTERVAL, Law, ValueLaw
+from stargeo.inference.laws import INTERVAL, Law, Shares, ValueLaw
 
 Scores = dict[str, float | None]
 # By name: an array with a row for each block of rows, and for classes a column for each class.
@@ -15,7 +15,11 @@ Sums = dict[str, np.ndarray]
 # By the name of its sum: the ends of each central interval whose coverage is scored.
 INTERVALS = {"covered": INTERVAL, "covered_50": (0.25, 0.75)}
 # Likewise, the scores that are a mean over the rows.
-MEANS = {"covered": "coverage_95", "covered_50": "coverage_50", "crps": "crps"}
+MEANS = {
+    **{"covered": "coverage_95", "covered_50": "coverage_50", "crps": "crps"},
+    **{"log_loss": "log_loss", "brier": "brier"},
+}
+LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a log loss is finite
 
 
 def class_sums(
@@ -46,12 +50,21 @@ def error_sums(
 
 def law_sums(truth: np.ndarray, law: Law | None, blocks: np.ndarray, n_blocks: int) -> Sums:
     """Sum each block's scores of the whole predictive distributions, if there are any."""
-    if not isinstance(law, ValueLaw):
+    if isinstance(law, ValueLaw):
+        terms = {"crps": law.crps(truth)}
+        for name, levels in INTERVALS.items():
+            lower, upper = law.at(levels)
+            terms[name] = (lower <= truth) & (truth <= upper)
+    elif isinstance(law, Shares):
+        right = law.of(truth).astype(np.float64)
+        squared = np.einsum("ij,ij->i", law.table, law.table, dtype=np.float64) - 2 * right + 1
+        terms = {
+            "log_loss": -np.log(np.maximum(right, LEAST_PROBABILITY)),
+            # Two classes have the same error, which is by custom counted once.
+            "brier": squared / 2 if law.table.shape[1] == 2 else squared,
+        }
+    else:
         return {}
-    terms = {"crps": law.crps(truth)}
-    for name, levels in INTERVALS.items():
-        lower, upper = law.at(levels)
-        terms[name] = (lower <= truth) & (truth <= upper)
     return _summed(terms, blocks, n_blocks)
 
 
