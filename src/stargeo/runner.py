@@ -25,6 +25,7 @@ from stargeo.inference.request import Request
 from stargeo.inference.saving import code_needed, load, save_model
 from stargeo.models.building import own_random_streams
 from stargeo.reporting.diagnostics import write_diagnostics
+from stargeo.reporting.held_out_files import write_held_out_rows
 from stargeo.reporting.method_files import write_method_files
 from stargeo.reporting.prediction_files import PredictionFiles
 from stargeo.reporting.record import metrics_record, run_record
@@ -137,10 +138,11 @@ def execute(
         request = Request.checked(**asked)
         trial = _fit(config, log, data, fit_stage=store.fit_stage)
         trial.model = trial.model.asking(request)
+        fold = config["split"].get("fold") if in_sweep and "transfer" not in config else None
         with log.timing("predict"), PredictionFiles(trial, scratch) as files:
-            outcome = evaluate(trial, files)
+            outcome = evaluate(trial, files, lists_tests=bool(fold))
         with log.timing("write"):
-            table = _write(outcome, scratch)
+            table = _write(outcome, scratch, fold)
             metrics, record = metrics_record(outcome), run_record(outcome, config, overrides)
             record |= {"fingerprint": fingerprint, "stages_reused": store.reused}
             record |= {"own_code": sources, "idle_keys": list(idle)}
@@ -200,11 +202,12 @@ def _fit(config: Config, log: Log, data: Dataset | None, **extras: Any) -> Trial
     return load_and_fit(config, log, data, **extras)
 
 
-def _write(outcome: Outcome, folder: Path) -> str:
+def _write(outcome: Outcome, folder: Path, fold: int | None) -> str:
     """Write the model, the maps and the table, and return the table."""
     model = outcome.trial.model
     save_model(model, folder / "model", outcome.trial.train or outcome.trial.val or None)
     write_result_maps(outcome, folder)
     write_diagnostics(outcome, folder)
+    write_held_out_rows(outcome, folder, fold)
     write_method_files(outcome, folder)
     return write_score_table(outcome, folder)

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 import stargeo
 from stargeo import runner
 from stargeo.core.quantiles import mean_and_sd, normal_quantiles
-from stargeo.methods.interface import Method, Prediction
+from stargeo.methods.interface import Method, OutOfFold, Prediction
 
 
 def run_own(name, folder, *overrides, data=None):
@@ -86,3 +87,42 @@ class Rain(Stateless):
         quantiles = self.standardised(np.sinh(root.clip(0) / 4))
         mean, sd = mean_and_sd(quantiles)
         return Prediction(mean[:, None], quantiles=quantiles, sd=sd)
+
+
+class Stack(Stateless):
+    """Says what its last member says. Its out-of-fold rows are every other row that it is given."""
+
+    label = "stack"
+
+    def fit(self, train, val):
+        both = train.join(val)
+        rows = np.arange(0, len(both), 2)
+        gaps = cdist(both.coords[rows], both.coords[1::2]).min(axis=1)
+        self.restore({})
+        self.out_of_fold = OutOfFold(rows, (both.coords[rows, 0] > 450).astype(int), gaps)
+        for stage in self.stages():
+            stage.unseen = stage.predict(both.take(rows))
+
+    def restore(self, state):
+        kinds = (Point, Bell) if self.setup.task == "regression" else (Commonest, Nearest)
+        self.members, self.bounds = [kind(self.setup) for kind in kinds], (-5.0, math.inf)
+
+    def stages(self):
+        return [*self.members, self]
+
+    def predict(self, samples):
+        return self.members[-1].predict(samples)
+
+    def summary(self):
+        first, second = (member.label for member in self.members)
+        near, far = {first: 0.25, second: 0.75}, {first: 0.0, second: 1.0}
+        steps = [{"distance": 1500.0, "weights": near}, {"distance": None, "weights": far}]
+        facts = {"weights": near, "weights_by_distance": steps, "distance_unit": "m"}
+        return facts | {"dropped": {"STAR-GP": "too few rows"}, "bounds": [-5.0, None]}
+
+
+class Commonest(Stateless):
+    label = "first class"
+
+    def predict(self, samples):
+        return Prediction(np.eye(self.setup.n_outputs)[np.zeros(len(samples), int)])

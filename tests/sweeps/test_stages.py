@@ -140,7 +140,7 @@ def test_shared_stages_give_the_results_of_a_separate_run(table, no_maps):
 
 
 def test_an_interrupted_run_goes_on_to_the_same_result(table, no_maps, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **_keys):
         raise KeyboardInterrupt
 
     overrides = [*table, "method=nn_gls"]

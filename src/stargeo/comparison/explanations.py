@@ -23,6 +23,8 @@ def explanations(rankings: list[Ranking], over: Sequence[str]) -> list[str]:
         notes.append("Best first by the validation score. Test scores play no part in the order.")
     if any(len(ranking.entries) > 1 and not ranking.same_validation for ranking in rankings):
         notes.append("NOT RANKED where runs had different validation rows: the order is a guide.")
+    if own := {e.runs[0].setting("method") for e in entries if e.runs[0].is_out_of_fold}:
+        notes.append(f"The validation scores of {' and '.join(sorted(own))} are out-of-fold.")
     if not all(entry.runs[0].n_tested for entry in entries):
         notes.append("Some runs have no test rows, and validation scores flatter the best.")
     if any(len(entry.repeats) > 1 for entry in entries):

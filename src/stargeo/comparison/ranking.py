@@ -7,14 +7,9 @@ import numpy as np
 
 from stargeo.comparison.entries import Entry, Gap, PairedTest
 from stargeo.core.errors import StargeoError
+from stargeo.formats.table_text import SHORT_NAMES
 from stargeo.scoring.blocks import resampling
 
-SHORT_NAMES = {
-    **{"f1_weighted": "F1", "f1_macro": "macro F1", "accuracy": "accuracy"},
-    **{"log_loss": "log loss", "brier": "Brier", "auc": "AUC"},
-    **{"rmse": "RMSE", "mae": "MAE", "r2": "R2"},
-    **{"coverage_95": "95% coverage", "coverage_50": "50% coverage", "crps": "CRPS"},
-}
 LOSSES = ("rmse", "mae", "crps", "log_loss", "brier")  # Lower is better, and they have any size.
 MOST_FOR_ALL_PAIRS = 40  # entries
 

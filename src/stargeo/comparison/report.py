@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 import numpy as np
 
-from stargeo.comparison.ranking import SHORT_NAMES, Ranking
+from stargeo.comparison.ranking import Ranking
 from stargeo.comparison.rows import gap_text
 from stargeo.comparison.table import Comparison
 from stargeo.core.files import read_json
+from stargeo.formats.table_text import SHORT_NAMES
 from stargeo.reporting.captions import distance_verdict
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE, render, run_contents
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stargeo.comparison.entries import Entry, Gap, brief
-from stargeo.comparison.ranking import LOSSES, SHORT_NAMES, Ranking
+from stargeo.comparison.ranking import LOSSES, Ranking
+from stargeo.formats.table_text import SHORT_NAMES
 
 
 def scored_row(ranking: Ranking, place: int) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -42,6 +42,7 @@ class SavedRun:
     sums: Sums | None
     idle: frozenset[str] = frozenset()  # settings that had no effect, and so tell no runs apart
     warnings: tuple[str, ...] = ()
+    is_out_of_fold: bool = False  # whether its `val` scores are
 
     def setting(self, key: str) -> str:
         """Return a setting's value, if the run has it and it had an effect."""
@@ -121,6 +122,7 @@ def read_run(folder: Path) -> SavedRun:
             load_file(folder / BLOCKS_FILE) if tested else None,
             frozenset(record.get("idle_keys", ())),
             tuple(warnings_in(record)),
+            metrics.get("val_rows") == "out-of-fold",
         )
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         raise StargeoError(

@@ -10,11 +10,11 @@ import pandas as pd
 
 from stargeo.comparison.entries import group_runs
 from stargeo.comparison.explanations import explanations, run_warnings
-from stargeo.comparison.ranking import SHORT_NAMES, Ranking, rank
+from stargeo.comparison.ranking import Ranking, rank
 from stargeo.comparison.rows import row_without_scores, scored_row
 from stargeo.comparison.saved_runs import FailedJob, SavedRun
 from stargeo.core.errors import StargeoError, suggest
-from stargeo.formats.table_text import escaped, markdown
+from stargeo.formats.table_text import SHORT_NAMES, escaped, markdown
 
 
 @dataclass

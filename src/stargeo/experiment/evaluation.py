@@ -42,10 +42,13 @@ class Sink(Protocol):
         """Take one window of a scene. The windows come in order, each once."""
 
 
-def evaluate(trial: Trial, sink: Sink | None = None) -> Outcome:
-    """Predict the whole data set into `sink`. The trial is left as it was."""
+def evaluate(trial: Trial, sink: Sink | None = None, lists_tests: bool = False) -> Outcome:
+    """Predict the whole data set into `sink`. The trial is left as it was.
+
+    With `lists_tests`, the outcome keeps every layer of the test rows.
+    """
     data, val = trial.data, _validate(trial)
-    scorer = Scorer(trial.model, data, trial.rows(Role.TEST), by_block=True)
+    scorer = Scorer(trial.model, data, trial.rows(Role.TEST), by_block=True, lists=lists_tests)
     if isinstance(data, TableData):
         return _evaluate_table(trial, data, val, scorer, sink)
     assert isinstance(data, SceneData)
@@ -53,9 +56,10 @@ def evaluate(trial: Trial, sink: Sink | None = None) -> Outcome:
 
 
 def _validate(trial: Trial) -> dict[str, Scored]:
-    """Score what each stage said of the validation rows without their targets."""
-    model, rows, scored = trial.model, trial.rows(Role.VAL), {}
-    scorer, order = Scorer(model, trial.data, rows, by_block=False), np.argsort(rows)
+    """Score what each stage said of the validation or out-of-fold rows, without their targets."""
+    model, rows, scored = trial.model, trial.unseen_rows(), {}
+    scorer = Scorer(model, trial.data, rows, by_block=False, lists=bool(model.method.out_of_fold))
+    order = np.argsort(rows)
     chunks = [slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK)]
     for stage in model.method.stages() if len(rows) else []:
         unseen = stage.unseen or stage.held_out(trial.val)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stargeo.data.splits.roles import Role
-from stargeo.experiment.held_out import Scored
+from stargeo.experiment.held_out import Listed, Scored
 from stargeo.experiment.trial import Trial
 from stargeo.inference.answer import Answer
 from stargeo.inference.verdicts import Tally
@@ -30,7 +30,7 @@ class Outcome:
     trial: Trial
     roles: np.ndarray  # the trial's, except that a test row without a prediction is unused
     notes: dict[str, str]  # what came to light while predicting; the data has the earlier notes
-    # For validation and test rows, by stage label, in the order of `rows(role)`.
+    # For validation and test rows, by stage label, in the order of `scored_rows(role)`.
     scored: dict[Role, dict[str, Scored]]  # A role without rows has no stages.
     test_blocks: np.ndarray  # the spatial block of each test row
     # For pictures: a table's rows, or a lattice of a scene's pixels `shown_spacing` apart.
@@ -61,6 +61,22 @@ class Outcome:
         """Return the labelled rows that have the role in the end."""
         return np.flatnonzero(self.roles == role)
 
+    def scored_rows(self, role: Role) -> np.ndarray:
+        """Return the rows behind a role's scores. Out-of-fold rows replace the validation rows."""
+        return self.rows(role) if role == Role.TEST else np.sort(self.trial.unseen_rows())
+
+    def name_of(self, role: Role) -> str:
+        """Return what users are told that those rows are."""
+        if role == Role.TEST:
+            return "test"
+        return "out-of-fold" if self.trial.model.method.out_of_fold else "validation"
+
+    def listed(self, role: Role) -> Listed:
+        """Return the out-of-fold rows, or the test rows if `evaluate` was asked to list them."""
+        *_, last = self.scored[role].values()
+        assert last.listed
+        return last.listed
+
     def answers(self, role: Role) -> dict[str, Answer]:
         """Return each stage's predictions for the validation or the test rows."""
         return {label: stage.answer for label, stage in self.scored[role].items()}
@@ -76,7 +92,7 @@ class Outcome:
     def sums(self, answer: Answer, blocks: np.ndarray, n_blocks: int) -> Sums:
         """Return the sums that score an answer for the scored rows, in each block of them."""
         data = self.trial.data
-        truth = data.target[self.rows(self.scored_role)]
+        truth = data.target[self.scored_rows(self.scored_role)]
         if data.classes:
             return class_sums(truth, answer.prediction, len(data.classes.names), blocks, n_blocks)
         # Every fold has the same centre, so the folds' sums can be added.
@@ -90,14 +106,16 @@ class Outcome:
     @cached_property
     def limits(self) -> dict[str, str]:
         """What must be said beside the scores, by subject."""
-        return score_limits(self.trial.data, self.roles)
+        roles = self.roles.copy()
+        roles[self.scored_rows(self.scored_role)] = self.scored_role
+        return score_limits(self.trial.data, roles)
 
     @cached_property
     def _confusions(self) -> dict[Role, dict[str, np.ndarray]]:
         data, found = self.trial.data, {}
         assert data.classes
         for role in (Role.VAL, Role.TEST):
-            truth = data.target[self.rows(role)]
+            truth = data.target[self.scored_rows(role)]
             found[role] = {
                 label: confusion(truth, answer.prediction, len(data.classes.names))
                 for label, answer in self.answers(role).items()
@@ -109,7 +127,7 @@ class Outcome:
         return {role: self._score(role) for role in (Role.VAL, Role.TEST)}
 
     def _score(self, role: Role) -> dict[str, Scores]:
-        data, rows, scores = self.trial.data, self.rows(role), {}
+        data, rows, scores = self.trial.data, self.scored_rows(role), {}
         true_mean = None if data.true_mean is None else data.true_mean[rows]
         for label, stage in self.scored[role].items():
             if data.classes:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from stargeo.core.files import atomic
 from stargeo.core.samples import Samples
-from stargeo.methods.interface import Method, Prediction, State
+from stargeo.methods.interface import Method, OutOfFold, Prediction, State
 from stargeo.models.building import own_random_streams
 from stargeo.storage.fingerprints import Opaque, code_digest, digest, sources_digest
 from stargeo.storage.own_code import is_own
@@ -76,10 +76,11 @@ def _snapshot(method: Method, val: Samples) -> State:
     for stage in method.stages():
         unseen = stage.unseen
         # A user's `held_out` may rest on more than the state, so its answer is kept as well.
-        if len(val) and is_own(type(stage).held_out.__module__):
+        if len(val) and not method.out_of_fold and is_own(type(stage).held_out.__module__):
             unseen = stage.held_out(val)
         curves = {name: asdict(curve) for name, curve in stage.curves.items()}
-        parts.append({"curves": curves, "unseen": unseen and unseen.state()})
+        folds = stage.out_of_fold and vars(stage.out_of_fold)
+        parts.append({"curves": curves, "unseen": unseen and unseen.state(), "out_of_fold": folds})
     return {"state": method.state(), "parts": parts}
 
 
@@ -88,3 +89,4 @@ def _restore(method: Method, snapshot: State) -> None:
     for stage, part in zip(method.stages(), snapshot["parts"], strict=True):
         stage.curves = {name: History(**curve) for name, curve in part["curves"].items()}
         stage.unseen = part["unseen"] and Prediction.from_state(part["unseen"])
+        stage.out_of_fold = part["out_of_fold"] and OutOfFold(**part["out_of_fold"])

@@ -67,6 +67,12 @@ class Trial:
         """Return the labelled rows that have the role."""
         return np.flatnonzero(self.roles == role)
 
+    def unseen_rows(self) -> np.ndarray:
+        """Return the labelled rows that the stages' `unseen` predictions are of, in their order."""
+        if own := self.model.method.out_of_fold:
+            return np.concatenate([self.rows(Role.TRAIN), self.rows(Role.VAL)])[own.rows]
+        return self.rows(Role.VAL)
+
 
 def load_and_fit(config: Config, log: Log, data: Dataset | None = None, **extras: Any) -> Trial:
     """Load the configured data unless it is given, split it and fit. `extras` go to `Setup`."""

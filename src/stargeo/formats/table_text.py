@@ -19,6 +19,13 @@ SCORE_NAMES = {
     "crps": "CRPS",
     "mean_error_variance": "error variance of the mean function",
 }
+# For tables with a column for each score, in this order.
+SHORT_NAMES = {
+    **{"f1_weighted": "F1", "f1_macro": "macro F1", "accuracy": "accuracy"},
+    **{"log_loss": "log loss", "brier": "Brier", "auc": "AUC"},
+    **{"rmse": "RMSE", "mae": "MAE", "r2": "R2"},
+    **{"coverage_95": "95% coverage", "coverage_50": "50% coverage", "crps": "CRPS"},
+}
 _TEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {char: "{" + char + "}" for char in "[]*"}  # After \\, these would be its options.

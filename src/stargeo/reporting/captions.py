@@ -31,6 +31,8 @@ SECTIONS = {
         "against each other from place to place.",
     },
 }
+# The rows that a run may be scored on. Its table is of the first that it has.
+HELD_OUT = {"test": "test", "out_of_fold": "out-of-fold", "val": "validation"}
 
 
 def distance_verdict(distances: dict[str, Any] | None) -> str:
@@ -38,13 +40,13 @@ def distance_verdict(distances: dict[str, Any] | None) -> str:
     if distances is None:
         return "No training rows lie in this area, so the scores are of transfer to a new one."
     quantiles, unit = distances["quantiles"], distances["unit"]
-    role, rows = ("test", "test") if "test" in quantiles else ("val", "validation")
+    role, rows = next((role, rows) for role, rows in HELD_OUT.items() if role in quantiles)
     middle = len(quantiles[role]) // 2
     gap, spacing = quantiles[role][middle], quantiles["train"][middle]
-    farthest = _length(quantiles[role][-3], unit)  # the 95th percentile
+    farthest = length(quantiles[role][-3], unit)  # the 95th percentile
     facts = (
-        f"The median {rows} row lies {_length(gap, unit)} from a training row, and 95% lie within "
-        f"{farthest}. Training sites are typically {_length(spacing, unit)} apart."
+        f"The median {rows} row lies {length(gap, unit)} from a training row, and 95% lie within "
+        f"{farthest}. Training sites are typically {length(spacing, unit)} apart."
     )
     if distances["test_is_later"]:
         return f"The scores are of forecasting: every test row is later than training. {facts}"
@@ -59,7 +61,8 @@ def distance_verdict(distances: dict[str, Any] | None) -> str:
     )
 
 
-def _length(value: float, unit: str) -> str:
+def length(value: float, unit: str) -> str:
+    """Spell a distance with its unit."""
     if unit == "m":
         value, unit = (value / 1000, "km") if value >= 1000 else (value, "m")
     return f"{value:,.0f}\xa0{unit}" if value >= 100 else f"{value:.3g}\xa0{unit}"

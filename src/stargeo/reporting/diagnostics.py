@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
-from scipy.spatial import KDTree
 
 from stargeo.core.files import write_json
 from stargeo.data.splits.roles import Role
 from stargeo.experiment.outcome import Outcome
 from stargeo.formats.table_text import cell_text
 from stargeo.reporting.run_report import DIAGNOSTICS_FILE
-from stargeo.reporting.score_table import main_columns, score_table
+from stargeo.reporting.score_table import remarks, shown_tables
 from stargeo.scoring.blocks import BLOCKS_FILE
+from stargeo.scoring.distances import site_tree
 from stargeo.storage.fingerprints import digest
 
 MOST_CLASSES = 40  # in the confusion matrix
@@ -26,13 +26,18 @@ def write_diagnostics(outcome: Outcome, folder: Path) -> None:
     """Write diagnostics.json and, if any row tests, the sums of the errors in each block."""
     data = outcome.trial.data
     role = outcome.scored_role
-    rows, (label, answer) = outcome.rows(role), list(outcome.answers(role).items())[-1]
-    table = main_columns(score_table(outcome, role))
-    val = outcome.rows(Role.VAL)
+    rows, (label, answer) = outcome.scored_rows(role), list(outcome.answers(role).items())[-1]
+    table, *more_tables = (
+        [list(one), *(list(map(cell_text, row)) for row in one.itertuples(False))]
+        for one in shown_tables(outcome)
+    )
+    val = outcome.scored_rows(Role.VAL)
     contents = {
-        "scored_on": "test" if outcome.test else "validation",
+        "scored_on": outcome.name_of(role),
         "target": data.target_name,
-        "table": [list(table), *(list(map(cell_text, row)) for row in table.itertuples(False))],
+        "table": table,
+        "more_tables": more_tables,
+        "remarks": remarks(outcome),
         "limits": outcome.limits,
         "val_rows_sha256": digest(data.coords[val], data.target[val].astype(np.float64)),
         "distances": _distances(outcome),
@@ -63,18 +68,18 @@ def _distances(outcome: Outcome) -> dict[str, Any] | None:
     if len(train := outcome.rows(Role.TRAIN)) < 2:
         return None
     random, space = np.random.default_rng(0), data.space
-    sites = data.coords[train]
-    if outcome.shown_spacing is None:  # In a table, many rows can share a site.
-        sites = np.unique(sites[:, 0] + 1j * sites[:, 1]).view(np.float64).reshape(-1, 2)
-    tree = KDTree(space.cartesian(sites), 32, compact_nodes=False, balanced_tree=False)
+    tree = site_tree(data, train)
     quantiles = {}
     for role in (Role.TRAIN, Role.VAL, Role.TEST):
         if len(rows := outcome.rows(role)):
             sought = data.coords[random.choice(rows, min(len(rows), MOST_SOUGHT), replace=False)]
             # A training row's nearest site is its own, so it takes the next.
-            nth = 2 if role == Role.TRAIN and len(sites) > 1 else 1
+            nth = 2 if role == Role.TRAIN and tree.n > 1 else 1
             gaps = tree.query(space.cartesian(sought), k=[nth])[0]
             quantiles[role.name.lower()] = np.quantile(gaps, LEVELS).tolist()
+    if own := outcome.trial.model.method.out_of_fold:  # These rows replace the validation rows.
+        quantiles.pop("val", None)
+        quantiles["out_of_fold"] = np.quantile(own.distances, LEVELS).tolist()
     later = False
     if data.time is not None and len(test := outcome.rows(Role.TEST)):
         later = bool(data.time[test].min() > data.time[train].max())

@@ -30,7 +30,8 @@ def metrics_record(outcome: Outcome) -> dict[str, Any]:
         for stage in method.stages()
     }
     record = {"dataset": data.name, "simulated": data.simulated, "method": method.label}
-    record |= stages[method.stages()[-1].label] | {"n_partitions": 1} | method.summary()
+    record |= stages[method.stages()[-1].label] | {"val_rows": outcome.name_of(Role.VAL)}
+    record |= {"n_partitions": 1} | method.summary()
     if data.true_region is not None and "partition" in outcome.shown:
         known = outcome.shown_rows >= 0
         planted = data.true_region[outcome.shown_rows[known]]

@@ -14,14 +14,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stargeo.core.files import read_json
 from stargeo.formats.table_text import cell_text
-from stargeo.reporting.captions import SECTIONS, distance_verdict
+from stargeo.reporting.captions import HELD_OUT, SECTIONS, distance_verdict
 from stargeo.reporting.charts import Series, chart
+from stargeo.reporting.stack_table import STACK_FACTS
+from stargeo.storage.run_folder import OUT_OF_FOLD
 
 DIAGNOSTICS_FILE = "diagnostics.json"
 MOST_TABLE_ROWS = 200
 MOST_CURVES = 6
 MOST_CURVE_POINTS = 300
-ROLE_NAMES = {"train": "between training sites", "val": "validation rows", "test": "test rows"}
+ROLE_NAMES = {"train": "between training sites"} | {k: f"{v} rows" for k, v in HELD_OUT.items()}
 
 
 def write_report(folder: Path, metrics: dict[str, Any], record: dict[str, Any]) -> None:
@@ -40,12 +42,14 @@ def run_contents(
 ) -> dict[str, Any]:
     """Return all that the templates show of a run."""
     found = read_json(folder / DIAGNOSTICS_FILE)
+    shown = _SHOWN_ELSEWHERE + (STACK_FACTS if found["table"][0][0] == "member" else ())
     return {
         "metrics": metrics,
         "record": record,
         "target": found["target"],
         "scored_on": found["scored_on"],
-        "table": found["table"],
+        "tables": [found["table"], *found.get("more_tables", [])],
+        "remarks": found.get("remarks", {}),
         "limits": found.get("limits", {}),
         "confusion": found.get("confusion"),
         "residuals": _residual_charts(found["target"], *found["dots"]) if "dots" in found else [],
@@ -53,12 +57,21 @@ def run_contents(
         "distances": found["distances"] and _distance_chart(found["distances"]),
         "sections": _sections({file.name: file for file in files if not file.is_symlink()}),
         "curves": _curve_charts(record["learning_curves"]),
-        "fitted": _flattened({k: v for k, v in metrics.items() if k not in _SHOWN_ELSEWHERE}),
+        "fitted": _flattened({k: v for k, v in metrics.items() if k not in shown}),
         "settings": _flattened(record["config"], exact=True),
     }
 
 
-_SHOWN_ELSEWHERE = ("dataset", "simulated", "method", "test", "val", "stages", "seconds")
+_SHOWN_ELSEWHERE = (
+    "dataset",
+    "simulated",
+    "method",
+    "test",
+    "val",
+    "val_rows",
+    "stages",
+    "seconds",
+)
 
 
 @cache
@@ -79,7 +92,7 @@ def _sections(files: dict[str, Path]) -> dict[str, list[dict[str, Any]]]:
     others = [
         name
         for name, file in sorted(files.items())
-        if name not in {*captioned, "metrics.csv", "predictions.csv"}
+        if name not in {*captioned, "metrics.csv", "predictions.csv", OUT_OF_FOLD}
         and (file.suffix == ".png" or (file.suffix == ".csv" and f"{file.stem}.png" not in files))
     ]
     sections = SECTIONS | {"More from the method": dict.fromkeys(others, "")}

@@ -15,6 +15,8 @@ SCRATCH = ".partial"
 STAGES = ".stages"  # fitted stages: of a run until it is finished, and of a sweep for good
 SUPERSEDED = "superseded"  # in a sweep: earlier runs whose config, inputs or code then changed
 ERROR_LOG, FAILED_JOB = "error.log", "failed.json"  # why a job of a sweep failed, and its config
+OUT_OF_FOLD = "out_of_fold.csv"
+FOLD_ROWS = "test_rows.parquet"  # one fold's part of the out_of_fold.csv that its sweep writes
 # What a sweep or a comparison writes, and the file which shows that they are ours.
 COMPARISON_FILES = ("summary.csv", "summary.md", "summary.tex", "differences.csv", "report.html")
 COMPARISON_RECORD = "comparison.json"

@@ -33,6 +33,7 @@ from stargeo.sweeps.grid import first_job, grid, results_folder, samples
 from stargeo.sweeps.idle import refuse_idle_everywhere
 from stargeo.sweeps.job import JobRunner, log_failure
 from stargeo.sweeps.launching import Launcher
+from stargeo.sweeps.pooling import clear_pooled, pool_folds
 from stargeo.sweeps.searching import Search
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ def run_sweep(
     )
     with claimed(driver.root):
         clear_comparison(driver.root)
+        clear_pooled(driver.root)
         driver.context.callbacks.on_multirun_start(first, config_name=composer.name)
         try:
             search.run() if search else driver.run(jobs)
@@ -112,6 +114,7 @@ class Driver:
         self.launcher = Launcher(first, self.context, self.job_runner)
         self.folders = JobFolders(self.root)
         self.ended: dict[Path, str | None] = {}  # why each job failed, or None
+        self.configs: dict[Path, Config] = {}  # of those jobs
         self._checked: dict[tuple[tuple[str, ...], int], tuple[Config, str]] = {}
 
     def check(self, overrides: Sequence[str], number: int = 0) -> tuple[Config, str]:
@@ -165,6 +168,7 @@ class Driver:
             self.job_runner.describes = False
         for folder in new:
             self.ended[folder] = reason = failure(folder)
+            self.configs[folder] = new[folder].config
             if reason and not (folder / ERROR_LOG).exists():
                 log_failure(folder, reason)
             if reason:  # The table reads this config to find the row that lacks the job.
@@ -179,6 +183,7 @@ class Driver:
         finished = [folder for folder, reason in self.ended.items() if not reason]
         failures = {folder.name: reason for folder, reason in self.ended.items() if reason}
         if finished:
+            pool_folds({folder: self.configs[folder] for folder in finished})
             failed = read_failures([self.root / name for name in failures])
             comparison = write_comparison(finished, self.root, command, failed=failed)
             self.say(f"\n{comparison.text}\nThe files are in {self.root}")

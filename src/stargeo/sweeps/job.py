@@ -60,7 +60,7 @@ class JobRunner:
                 if line.strip() not in later:
                     self.say(line)
             name, score = validation_score(folder)
-            verdict = f"validation {name} {score:.4g}"
+            verdict = f"{read_json(folder / MARKER)['val_rows']} {name} {score:.4g}"
         self.say(f"  {folder.name}: {verdict} ({time.perf_counter() - start:.1f} s)")
 
     def _run(
