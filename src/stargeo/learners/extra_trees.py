@@ -7,7 +7,7 @@ import numpy as np
 from stargeo.learners.ensemble import Ensemble
 
 MOST_ROWS_PER_TREE = 30_000
-MOST_CANDIDATES = 40
+MOST_CANDIDATES = 24
 
 
 def n_candidates(n_columns: int, for_classes: bool) -> int:

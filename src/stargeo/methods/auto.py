@@ -166,8 +166,7 @@ class Auto(Method):
     def _weigh(self, recruiting: Recruiting) -> None:
         """Find the weights, and predict each part of the held-out rows with the other parts'."""
         plan, members, forecasts = recruiting.plan, list(self.fitted.values()), self.forecasts
-        near, doubts_place = recruiting.telling(plan.near, members), copies_labels(recruiting.rows)
-        far = recruiting.telling(plan.far, [m for m in members if m.goes_far]) if plan.far else None
+        (near, far), doubts_place = recruiting.near_and_far(), copies_labels(recruiting.rows)
         held = recruiting.evidence(plan.near, members)
 
         def without(rows: np.ndarray) -> Weighing:

@@ -87,6 +87,8 @@ class Quantiles(Forecasts):
         seen = SCORES.clip(*np.interp([1 / (n + 1), n / (n + 1)], LEVELS, SCORES))
         found = _weighted_quantiles(errors, truth.counts, np.interp(seen, SCORES, LEVELS))
         found += size * (SCORES - seen)
+        # The mean stays the member's own, as a shift would be mostly the luck of these rows.
+        found -= found @ MASSES
         return (n * found + GROUPS_FOR_SHAPE * size * SCORES) / (n + GROUPS_FOR_SHAPE)
 
     def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from stargeo.core.ties import snapped
 from stargeo.methods.interface import Setup, State
 from stargeo.methods.stacking.folds import Fold, Plan
 
-WIDTHS = {0: 32, 2_000: 64, 100_000: 128}  # of networks, from this many groups of rows on
+WIDTHS = {0: 32, 50_000: 64, 10_000_000: 128}  # of networks, from this many groups times outputs on
 
 # How a member uses location. One that "fades" falls back by itself on the features, far away.
 Place = Literal["ignored", "fades", "needs labels near"]
@@ -123,5 +123,5 @@ def logits_of(shares: np.ndarray, spare: float) -> np.ndarray:
 
 
 def _widened(setup: Setup, n_groups: int) -> Setup:
-    width = max(width for least, width in WIDTHS.items() if n_groups >= least)
+    width = max(width for least, width in WIDTHS.items() if n_groups * setup.n_outputs >= least)
     return replace(setup, least_width=width)

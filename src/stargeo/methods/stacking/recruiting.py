@@ -7,13 +7,14 @@ import numpy as np
 from stargeo.core.quantiles import LEVELS
 from stargeo.core.samples import Samples
 from stargeo.methods.stacking import roster
-from stargeo.methods.stacking.folds import Fold, Plan
+from stargeo.methods.stacking.folds import AMPLE_VAL_GROUPS, Fold, Plan
 from stargeo.methods.stacking.forecasts import Forecasts
 from stargeo.methods.stacking.member import Ground, Member
 from stargeo.methods.stacking.members.nearest import NearestLabel
 from stargeo.methods.stacking.weights import Evidence, Weighing
 
 LEAST_TRIAL_WEIGHT = 0.05
+FARTHER = 1.5  # times the median distance
 
 
 @dataclass
@@ -55,7 +56,19 @@ class Recruiting:
         distances = np.concatenate([nearest.held_distances(fold) for fold in folds])
         return Evidence.of(self.labels, folds, distances, members)
 
-    def telling(self, folds: list[Fold], members: list[Member]) -> Evidence:
+    def near_and_far(self) -> tuple[Evidence, Evidence | None]:
+        """Return the evidence to weigh by, beside the labels and far from them."""
+        plan, members = self.plan, list(self.members.values())
+        near = self._telling(plan.near, members)
+        if plan.far:
+            return near, self._telling(plan.far, [each for each in members if each.goes_far])
+        # Validation rows can lie deep in gaps as well as beside labels.
+        is_far = near.distances > FARTHER * np.median(near.distances)
+        if plan.cross_fits or near.samples.take(is_far).n_groups < AMPLE_VAL_GROUPS:
+            return near, None
+        return near.take(~is_far), near.take(is_far)
+
+    def _telling(self, folds: list[Fold], members: list[Member]) -> Evidence:
         """Return enough of that evidence to weigh by. A class that a fold lacks is left out."""
         evidence, target = self.evidence(folds, members), self.labels.target
         if self.ground.has_classes:
@@ -76,7 +89,7 @@ class Recruiting:
     def _passes_trial(self, member: Member) -> bool:
         if not (member.is_slow and self.plan.cross_fits):
             return True
-        evidence = self.telling(self.plan.near[:1], [*self.members.values(), member])
+        evidence = self._telling(self.plan.near[:1], [*self.members.values(), member])
         weights = Weighing.fit(self.forecasts, evidence, None, doubts_place=False).weights
         # A member that is outdone beside the labels may yet be the one to use far from them.
         return weights[:, -1].max() >= LEAST_TRIAL_WEIGHT

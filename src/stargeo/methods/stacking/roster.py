@@ -37,12 +37,12 @@ FOR_CLASSES: dict[str, type[Member]] = {
     "nearest": NearestLabel,
     "kriging": IndicatorKriging,
     "plain_forest": PlainForest,
-    "spatial_forest": SpatialForest,
     "linear": LinearModel,
     "networks": Networks,
-    "gp": ClassProcess,
     "feature_gp": FeatureProcess,
     "class_field": Field,
+    "spatial_forest": SpatialForest,
+    "gp": ClassProcess,
     "boosted_trees": BoostedTrees,
     "star_gp": StarGp,
 }
@@ -76,12 +76,13 @@ def suited(ground: Ground, rows: Samples, plan: Plan) -> list[str]:
     unsuited = {
         # Pixels that copy one label would show it a field that explains everything.
         "gp": is_large or (are_polygons and ground.n_columns > 0),
-        "feature_gp": is_large or not (are_polygons or ground.has_classes),
+        "feature_gp": rows.n_groups > MOST_ROWS or not (are_polygons or ground.has_classes),
         "class_field": not plan.keeps_folds,
         "networks": is_large,  # STAR-GP has one.
     }
     names = [name for name in kinds_for(ground) if not unsuited.get(name)]
-    return sorted(names, key=lambda name: name != "star_gp") if is_large else names
+    turns = {"star_gp": -1, "linear": 1} if is_large else {}
+    return sorted(names, key=lambda name: turns.get(name, 0))
 
 
 def sources_of(name: str, members: dict[str, Member], ground: Ground, rows: Samples) -> list[str]:

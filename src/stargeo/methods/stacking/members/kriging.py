@@ -114,6 +114,9 @@ class IndicatorKriging(Kriging):
     place, prior = "needs labels near", 0.2
     family, n_sites = Family("exponential", anisotropy=False, terms=1), 15
 
+    def seconds(self, rows: Samples, plan: Plan) -> float:
+        return super().seconds(rows, plan) / 8
+
     def _fit_mean(
         self, rows: np.ndarray, covariance: Covariance | None
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ class StarGp(Member):
     is_slow, goes_far = True, False
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        one = 2 + 0.03 * math.sqrt(len(rows)) + 3 * network_seconds(self.ground, len(rows))
+        one = 1 + 0.02 * math.sqrt(len(rows)) + 3 * network_seconds(self.ground, len(rows))
         return one * (len(plan.near) + plan.cross_fits)
 
     def fit_folds(self, folds: list[Fold]) -> list[np.ndarray]:
