@@ -12,6 +12,7 @@ from rasters import read_raster, write_raster
 
 import stargeo
 from stargeo import runner
+from stargeo.core.quantiles import LEVELS
 from stargeo.data.splits.roles import Role
 from stargeo.experiment.trial import Log, load_and_fit, load_dataset, split_and_prepare
 from stargeo.storage.state_files import read_state, write_state
@@ -120,7 +121,7 @@ def arrays(prediction):
 def assert_answers_each_row(prediction, n_rows, n_outputs):
     outputs, *layers = arrays(prediction)
     assert outputs.shape == (n_rows, n_outputs)
-    assert all(layer.shape == (n_rows,) for layer in layers)
+    assert all(layer.shape in [(n_rows,), (n_rows, len(LEVELS))] for layer in layers)
     assert all(np.isfinite(array).all() for array in (outputs, *layers))
 
 

@@ -18,8 +18,8 @@ N_PLACE_COLUMNS = N_DIRECTIONS + 1  # The last is up, which matters only on the 
 
 # The priors are normal on the log scale. Each pair is a median and a standard deviation, for a
 # standardised target, standardised features and a map whose extent is 1.
-NUGGET, LINEAR, SMOOTH, FIELD = (0.15, 1.5), (0.15, 1.5), (0.25, 1.5), (0.2, 1.25)
-SHORT_RANGE, LONG_RANGE, RANGE_OF_SMOOTH = (0.04, 1.0), (0.25, 0.75), (1.0, 0.75)
+NUGGET, LINEAR, SMOOTH, FIELD = (0.12, 1.2), (0.15, 1.2), (0.25, 1.2), (0.2, 1.0)
+SHORT_RANGE, LONG_RANGE, RANGE_OF_SMOOTH = (0.06, 1.0), (0.2, 0.9), (1.0, 0.75)
 FEATURE_LENGTH = 2.0, 0.6  # times the square root of the number of features
 OWN_LENGTH_SD, DIRECTION_SD = 0.8, 0.5  # of one feature's, and one direction's, about the others'
 LEAST_NUGGET = 1e-6

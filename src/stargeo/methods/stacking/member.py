@@ -12,7 +12,7 @@ from stargeo.core.ties import snapped
 from stargeo.methods.interface import Setup, State
 from stargeo.methods.stacking.folds import Fold, Plan
 
-WIDTHS = {0: 32, 50_000: 64, 10_000_000: 128}  # of networks, from this many groups times outputs on
+WIDTHS = {0: 0, 50_000: 64, 10_000_000: 128}  # the least, from this many groups times outputs on
 
 # How a member uses location. One that "fades" falls back by itself on the features, far away.
 Place = Literal["ignored", "fades", "needs labels near"]

@@ -27,6 +27,7 @@ from stargeo.methods.stacking.member import Ground, Member
 from stargeo.training import Examples, TrainingSettings
 
 STOPPING_PARTS = 8  # One of this many parts of a fold's training rows tells its learner to stop.
+USUAL_WIDTH = 32
 LEARNING_RATE, USUAL_ROUNDS = 0.06, 150  # of boosting
 
 
@@ -176,7 +177,7 @@ def stopping_rows(ground: Ground, train: Samples, number: int) -> np.ndarray:
 
 def network_seconds(ground: Ground, n_rows: int) -> float:
     """Estimate one fit of a network. The schedule grows with the root of the rows and the cost."""
-    width = ground.setup.least_width
+    width = max(ground.setup.least_width, USUAL_WIDTH)
     return 3e-5 * math.sqrt(n_rows * max(width * (ground.n_columns + 3 * width), 10_000))
 
 
