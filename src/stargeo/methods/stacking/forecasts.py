@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, softmax, stdtrit
 
 from stargeo.core.quantiles import LEVELS, MASSES, MEDIAN, SCORES, crps, mean_and_sd
 from stargeo.likelihoods.warps import TargetWarp
@@ -18,6 +18,9 @@ from stargeo.methods.interface import Prediction, Scaling
 # What the errors of this many groups show counts as much as what a member says of itself.
 GROUPS_FOR_SHAPE, GROUPS_FOR_SPREAD = 100, 60
 LEAST_LOG_PROBABILITY = -8.0  # so that no member can veto a class
+FREEDOM_PER_GROUP, LEAST_FREEDOM = 0.5, 4
+# Held-out blocks share the surveyed area's level, and the ground beyond it need not.
+BEYOND = 1.15
 NARROWEST, WIDEST = 0.5, 5.0  # factors on a spread
 INNER, OUTER = 0.75, 2.0  # normal scores, about those of the 50% and the 95% interval
 
@@ -60,6 +63,10 @@ class Forecasts(ABC):
     @abstractmethod
     def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
         """Learn from held-out averages."""
+
+    def beyond(self, tuning: np.ndarray) -> np.ndarray:
+        """Return the tuning for places that lie farther out than any held-out row."""
+        return tuning
 
     @abstractmethod
     def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
@@ -115,11 +122,15 @@ class Quantiles(Forecasts):
             needed = np.divide(errors, room, out=np.full(len(room), 2 * WIDEST), where=room != 0)
             needed[errors == 0] = 1
             level = min((LEVELS[high] - LEVELS[low]) * (n + 1) / n, 1)
-            found = _weighted_quantiles(needed, truth.counts, np.array([level]))[0].clip(
-                NARROWEST, WIDEST
-            )
-            factors.append(found ** (n / (n + GROUPS_FOR_SPREAD)))
+            [found] = _weighted_quantiles(needed, truth.counts, np.array([level]))
+            # The members' own spreads are estimates too, which Student's law allows for.
+            student = stdtrit(max(FREEDOM_PER_GROUP * n, LEAST_FREEDOM), LEVELS[high]) / score
+            share = n / (n + GROUPS_FOR_SPREAD)
+            factors.append(np.clip(found, NARROWEST, WIDEST) ** share * student ** (1 - share))
         return np.array(factors)
+
+    def beyond(self, tuning: np.ndarray) -> np.ndarray:
+        return BEYOND * np.maximum(tuning, 1)
 
     def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
         in_tail = np.interp(np.abs(SCORES), (INNER, OUTER), (0, 1))

@@ -1,7 +1,7 @@
 """A stack's weights, and how they change with the distance from the nearest label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -108,7 +108,9 @@ class Weighing:
             knots.append((max(np.median(far.distances), FADE[1] * closest), level(far, members)))
             last = far
         reach = max(near.farthest, last.farthest, knots[-1][0])
-        knots += [(FADE[0] * reach, knots[-1][1]), (FADE[1] * reach, level(last, safe))]
+        beyond = level(last, safe)
+        beyond = replace(beyond, tuning=forecasts.beyond(beyond.tuning))
+        knots += [(FADE[0] * reach, knots[-1][1]), (FADE[1] * reach, beyond)]
         weights = [[mixture.weights.get(m, 0.0) for m in members] for _, mixture in knots]
         distances, tunings = zip(*((at, mixture.tuning) for at, mixture in knots), strict=True)
         return cls(list(laws.values()), *map(np.array, (distances, weights, tunings)))
