@@ -33,7 +33,8 @@ Unknown keys and values out of range are refused before any work starts, and so 
 | A key of your own model | `model._target_=my_net.Net +model.dropout=0.1` |
 | Your own `mine/experiment/NAME.yaml` | `--config-dir mine experiment=NAME` |
 
-A method that the default data does not suit brings its own simulated data set.
+A method that the default data does not suit brings its own simulated data set. Your own data brings
+`method=auto`, unless you, an experiment or your own root config say anything of the method.
 """
 IDLE = """\
 ## Keys that have no effect
@@ -87,6 +88,8 @@ def _about(path: Path) -> str:
     lines = [f"`{line}`\n" if line.startswith("star-") else _linked(line) for line in lines]
     if dataset := _read(path).get("_dataset_"):
         lines.append(f"By itself it runs on `dataset={dataset}`.")
+    if method := _read(path).get("_method_"):
+        lines.append(f"Its default is `method={method}`.")
     return "".join(f"{line}\n" for line in lines)
 
 

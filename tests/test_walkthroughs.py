@@ -15,9 +15,9 @@ ROOT = Path(__file__).parents[1]
     ("page", "products"),
     [
         ("tables", ["my_run/report.html", "new_yields.csv"]),
-        ("imagery", ["my_run/predictions.tif", "crops.tif", "crops_confidence.tif"]),
+        ("imagery", ["my_run/predictions.tif", "crops.tif", "crops_probabilities.tif"]),
         ("extending", ["cnn_run/metrics.json", "outputs/*/*/metrics.json", "api_run/metrics.json"]),
-        ("sweeps", ["**/summary.csv"]),
+        ("sweeps", ["**/summary.csv", "folds/out_of_fold.csv"]),
     ],
 )
 def test_the_commands_work(page, products, tmp_path):

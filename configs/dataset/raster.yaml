@@ -11,6 +11,7 @@ label_nodata: null  # a label that means unlabelled, or several, besides the fil
 genuine: null  # values or bands that are real, though they look like gaps or copies of the labels
 class_names: null  # such as {1:Corn,5:Soybeans}; other codes are named by their number
 
+_method_: auto
 _allowed_:
   features: path or list
   labels: path

@@ -38,6 +38,8 @@ classes:
   Barren: [131]
   Water: [111]
   Urban: [121, 122, 123, 124]
+
+_method_: auto
 _allowed_:
   path: path or list
   labels: path

@@ -15,6 +15,8 @@ genuine: null  # values or columns that are real, though they look like gaps or 
 decimal: null  # point or comma, for a table in which 1,234 could be either
 layer: null  # the sheet or layer, where the file has several
 encoding: utf-8  # of a CSV file
+
+_method_: auto
 _allowed_:
   path: path
   target: str or int

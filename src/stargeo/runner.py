@@ -91,7 +91,8 @@ def run(
     unless its config, inputs or code have changed: then, as ever, it takes `overwrite=true`.
     The run's notes are raised as `StargeoWarning`, also if it was finished earlier.
     """
-    config, folder = compose(*overrides), Path(folder or new_folder()).expanduser()
+    config = compose(*overrides, own_data=data is not None and not data.simulated)
+    folder = Path(folder or new_folder()).expanduser()
     if resume and data is None and is_current(folder, run_fingerprint(config)):
         table = (folder / "metrics.md").read_text(encoding="utf-8")
         notes = warnings_in(read_json(folder / "run.json"))

@@ -24,10 +24,12 @@ star-run [key=value ...]    Load, split, fit, evaluate, and write report.html.
   star-run method=star_m model=lstm model.width=16  # choose, then adjust
   star-run method=nn_gls split=kfold                # spatial cross-validation
   star-run -m method=base,star_h seed=1,2,3         # a sweep, ending in a table
-  star-run dataset=table dataset.path=my.csv dataset.target=yield method=star_gp
+  star-run dataset=table dataset.path=my.csv dataset.target=yield
   star-run dataset=raster dataset.features=image.tif dataset.labels=labels.tif
 
 {choices}
+
+Your own data gets method=auto, a stack of the others, unless you name a method.
 
 Results go to a new folder under outputs/, or to hydra.run.dir=DIR (with -m,
 hydra.sweep.dir=DIR). The same command with the same DIR goes on after a stop.

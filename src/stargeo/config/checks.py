@@ -16,7 +16,7 @@ CONFIG_DIR = next(d for d in (_PACKAGE / "configs", _PACKAGE.parents[1] / "confi
 Config = dict[str, Any]
 GROUPS = ("dataset", "split", "model", "method", "training")
 OUTPUT_KEYS = ("quantiles", "exceed", "probability_bands")  # They change no fit and no score.
-HIDDEN_KEYS = ("_allowed_", "_dataset_")
+HIDDEN_KEYS = ("_allowed_", "_dataset_", "_method_")
 
 
 def checked(

@@ -5,6 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
+import yaml
 from omegaconf import OmegaConf
 
 from stargeo.config.checks import CONFIG_DIR, Config
@@ -41,6 +42,14 @@ def file_of(group: str, section: Config) -> Config:
 def method_defaults(name: str) -> Config:
     """Return the keys of one of our methods, with their default values."""
     return {k: v for k, v in read_choice("method", name).items() if not k.startswith("_")}
+
+
+@cache
+def root_defaults() -> Config:
+    """Return the root config's choice for each group, and the values of its own keys."""
+    root = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text("utf-8"))
+    entries = (entry for entry in root.pop("defaults") if isinstance(entry, dict))
+    return root | dict(pair for entry in entries for pair in entry.items())
 
 
 @cache

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hydra import version
 from hydra.core.config_search_path import SearchPathQuery
@@ -18,11 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from stargeo.config.checks import CONFIG_DIR, GROUPS, Config, checked, unknown_key
+from stargeo.config.choices import method_defaults, root_defaults
 from stargeo.config.hydra_private import ConfigLoaderImpl, create_config_search_path
 from stargeo.config.idle import refuse_idle, without_idle
 from stargeo.config.overrides import parse_overrides, quote_overrides
 from stargeo.core.errors import StargeoError, suggest
 
+Given = dict[str, list[str]]  # each key that is typed, with its one value or those of its sweep
 EXTRAS = {
     "joblib": "joblib",
     "submitit_slurm": "slurm",
@@ -31,11 +34,14 @@ EXTRAS = {
 }
 
 
-def compose(*overrides: str, name: str = "config") -> Config:
-    """Return the checked config that `star-run`, or another command, makes of the overrides."""
+def compose(*overrides: str, name: str = "config", own_data: bool = False) -> Config:
+    """Return the checked config that `star-run`, or another command, makes of the overrides.
+
+    With `own_data`, the caller brings the data, which takes the same default method as a table.
+    """
     composer = Composer(name)
     if name == "config":
-        config = checked(composer.compose(composer.complete(overrides)))
+        config = checked(composer.compose(composer.complete(overrides, own_data=own_data)))
     else:
         config = checked(composer.compose(quote_overrides(overrides)), groups=())
     refuse_idle(config, overrides)
@@ -78,25 +84,62 @@ class Composer:
         with explaining_faults():
             return self.loader.load_configuration(self.name, list(overrides), RunMode.RUN)
 
-    def complete(self, overrides: Sequence[str], sweeping: bool = False) -> list[str]:
-        """Quote what needs it. If no data set is chosen, choose a simulated one that suits."""
+    def complete(
+        self, overrides: Sequence[str], sweeping: bool = False, own_data: bool = False
+    ) -> list[str]:
+        """Quote what needs it. Give the data set its own method, or the method a data set."""
         quoted = quote_overrides(overrides, sweeping)
         given = {o.key_or_group: _choices(o) for o in parse_overrides(quoted) if not o.is_delete()}
-        if "dataset" in given or self.name != "config":
+        if self.name != "config":
             return quoted
-        methods = given.get("method", [])
         with explaining_faults():
-            for experiment in given.get("experiment", []):
-                chosen = self.loader.compute_defaults_list(
-                    self.name, [f"experiment={experiment}"], RunMode.RUN
-                ).overrides.override_choices
-                if "dataset" in chosen or "dataset" in self._read(f"experiment/{experiment}"):
-                    return quoted
-                methods = given.get("method", [*methods, str(chosen.get("method"))])
-            suited = [self._read(f"method/{method}").get("_dataset_") for method in methods]
+            chosen = {
+                "dataset": self._dataset_for(given),
+                "method": self._method_for(given | {"dataset": ["table"]} if own_data else given),
+            }
+        return [*(f"{group}={name}" for group, name in chosen.items() if name), *quoted]
+
+    def _dataset_for(self, given: Given) -> str | None:
+        """Return a simulated data set that suits the methods, if no data set is chosen."""
+        if "dataset" in given:
+            return None
+        methods = given.get("method", [])
+        for experiment in given.get("experiment", []):
+            chosen = self._chosen_by(experiment)
+            if "dataset" in chosen or "dataset" in self._read(f"experiment/{experiment}"):
+                return None
+            methods = given.get("method", [*methods, str(chosen.get("method"))])
+        suited = [self._read(f"method/{method}").get("_dataset_") for method in methods]
         # The data set of the most demanding method is the one that all of them can use.
-        dataset = max(filter(None, suited), default=None)
-        return [f"dataset={dataset}", *quoted] if dataset else quoted
+        return max(filter(None, suited), default=None)
+
+    def _method_for(self, given: Given) -> str | None:
+        """Return the data sets' own `_method_`, if nothing else has a say in the method."""
+        if given.keys() & {"method", "transfer"}:
+            return None
+        datasets = given.get("dataset", [])
+        for experiment in given.get("experiment", []):
+            if self._bears_on_method(experiment):
+                return None
+            chosen = str(self._chosen_by(experiment).get("dataset"))
+            datasets = given.get("dataset", [*datasets, chosen])
+        named = (self._read(f"dataset/{dataset}").get("_method_") for dataset in datasets)
+        if method := next(filter(None, named), None):
+            _refuse_keys_of_usual_method(given, self._read(f"method/{method}"), method)
+        return method
+
+    def _bears_on_method(self, experiment: str) -> bool:
+        """Return whether an experiment chooses, adjusts, sweeps or transfers a method."""
+        if self._chosen_by(experiment).keys() & {"method", "transfer"}:
+            return True
+        own, plain = self.compose([f"experiment={experiment}"]), self.compose([])
+        swept = own.hydra.sweeper.get("params") or {}
+        return own.method != plain.method or any(key.startswith("method") for key in swept)
+
+    def _chosen_by(self, experiment: str) -> dict[str, Any]:
+        overrides = [f"experiment={experiment}"]
+        defaults = self.loader.compute_defaults_list(self.name, overrides, RunMode.RUN)
+        return defaults.overrides.override_choices
 
     def _read(self, path: str) -> DictConfig:
         found = self.loader.repository.load_config(path)
@@ -130,6 +173,17 @@ def explaining_faults() -> Iterator[None]:
         raise _explained(error) from None
     except (OmegaConfBaseException, YAMLError, ValueError) as error:
         raise StargeoError(_first_paragraph(error)) from None
+
+
+def _refuse_keys_of_usual_method(given: Given, own: DictConfig, method: str) -> None:
+    """Say that a key needs its method named, where a data set has brought another."""
+    usual = root_defaults()["method"]
+    for name in method_defaults(usual):
+        if f"method.{name}" in given and name not in own:
+            raise StargeoError(
+                f"method.{name} is no setting of method={method}, the default for this data: "
+                f"add method={usual}"
+            )
 
 
 def _explained(error: HydraException) -> StargeoError:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from stargeo.config.checks import CONFIG_DIR, Config
-from stargeo.config.choices import as_typed, file_of, flat_settings, read_choice
+from stargeo.config.choices import as_typed, file_of, flat_settings, read_choice, root_defaults
 from stargeo.core.errors import StargeoError
 
 Facts = Callable[[str], bool]  # tests a condition on the data, such as "a classification task"
@@ -105,16 +105,8 @@ def _said(condition: str, settings: dict[str, Any]) -> str:
 
 def _default(key: str, config: Config) -> Any:
     section, dot, name = key.partition(".")
-    usual = _root_defaults().get(section)
+    usual = root_defaults().get(section)
     if not dot:
         return usual
     file = file_of(section, config[section]) or (read_choice(section, usual) if usual else {})
     return file.get(name)
-
-
-@cache
-def _root_defaults() -> dict[str, Any]:
-    """Return the root config's choice for each group, and the values of its own keys."""
-    root = yaml.safe_load((CONFIG_DIR / "config.yaml").read_text("utf-8"))
-    entries = (entry for entry in root.pop("defaults") if isinstance(entry, dict))
-    return root | dict(pair for entry in entries for pair in entry.items())

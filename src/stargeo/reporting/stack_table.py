@@ -26,7 +26,7 @@ def member_table(scores: dict[str, Scores], weights: dict[str, float]) -> pd.Dat
     """Return a row for each member, then one for the stack."""
     table = pd.DataFrame(scores, dtype=float).T
     table = table[[name for name in SHORT_NAMES if name in table]].rename(columns=SHORT_NAMES)
-    table.insert(0, "weight", pd.Series(weights, dtype=float).round(2))
+    table.insert(0, "weight", pd.Series(weights, dtype=float).round(3))
     return table.rename_axis("member").reset_index()
 
 
@@ -40,7 +40,7 @@ def stack_remarks(summary: dict[str, Any]) -> dict[str, str]:
     )
     for step in steps if len(steps) > 1 else []:
         if (distance := step["distance"]) is None:
-            where = f"beyond {length(last, unit)}"
+            where = f"beyond {length(summary.get('reach', last), unit)}"
         else:
             where, last = f"at {length(distance, unit)} from a label", distance
         remarks[f"weights {where}"] = _heaviest_first(step["weights"])
