@@ -9,6 +9,7 @@ import stargeo
 from stargeo.config import effective
 from stargeo.core.errors import StargeoError
 from stargeo.experiment.trial import load_dataset
+from stargeo.formats.table_text import SCORE_NAMES
 
 AUGUST = 7  # the step of 1 to 15 August
 MODELS = {
@@ -60,6 +61,7 @@ def collect(
 
 
 def _scores(folder: Path, prefix: str) -> dict[str, pd.Series]:
-    table = pd.read_csv(folder / "metrics.csv", index_col=0).drop(index="accuracy").rename(MEANS)
+    table = pd.read_csv(folder / "metrics.csv", index_col=0).rename(MEANS)
+    table = table.drop(index=list(SCORE_NAMES.values()), errors="ignore")  # Only F1 is left.
     stages = table.columns[: table.columns.get_loc("support")]
     return {f"{prefix} {stage}": table[stage] for stage in stages}

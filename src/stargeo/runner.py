@@ -137,7 +137,12 @@ def execute(
             overrides = without_idle(overrides, config, idle) if in_sweep else overrides
         asked = {key: config[key] for key in OUTPUT_KEYS if key in config and key not in idle}
         request = Request.checked(**asked)
-        trial = _fit(config, log, data, fit_stage=store.fit_stage)
+        try:
+            trial = _fit(config, log, data, fit_stage=store.fit_stage)
+        except StargeoError:
+            if stages is None and not any(store.folder.glob("*/fitted")):  # It holds only locks.
+                shutil.rmtree(store.folder, ignore_errors=True)
+            raise
         trial.model = trial.model.asking(request)
         fold = config["split"].get("fold") if in_sweep and "transfer" not in config else None
         with log.timing("predict"), PredictionFiles(trial, scratch) as files:

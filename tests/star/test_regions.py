@@ -13,6 +13,7 @@ from stargeo.data.table import from_frame
 from stargeo.experiment.trial import Log, load_and_fit
 
 SMALL = ["model.depth=2", "model.width=16"]
+STAR_H = ["method=star_h", *SMALL]
 
 
 def fit(*overrides, data=None):
@@ -86,7 +87,7 @@ def test_regions_follow_the_users_polygons(tmp_path, search):
     odd = np.floor(x) + np.floor(y) < 4
     data = table(x, y, a, np.where(odd, -a, a) + random.normal(0, 0.1, 4000), crs="EPSG:4326")
     options = [f"method.polygons={tmp_path / 'parcels.gpkg'}", f"method.search={search}"]
-    run = stargeo.run(*SMALL, *options, "method.max_depth=1", data=data, folder=tmp_path / "run")
+    run = stargeo.run(*STAR_H, *options, "method.max_depth=1", data=data, folder=tmp_path / "run")
     shapes = geopandas.read_file(run.folder / "partitions.gpkg")
     assert sorted(shapely.area(shapes.geometry.to_numpy())) == pytest.approx([10, 26])
     again = stargeo.predict(run.folder, data.frame)
@@ -99,7 +100,7 @@ def test_every_output_shows_the_same_regions(tmp_path, west, crs):
     x, y, a = random.uniform(0, 4, 3000), random.uniform(60, 62, 3000), random.normal(size=3000)
     target = 1000 * (np.where(x > 1.5, 2 * a, -a) + random.normal(0, 0.1, 3000))
     data = table((x + west + 180) % 360 - 180, y, 10 * a, target, crs=crs)
-    folder = stargeo.run(*SMALL, data=data, folder=tmp_path).folder
+    folder = stargeo.run(*STAR_H, data=data, folder=tmp_path).folder
     partition = pd.read_csv(folder / "predictions.csv")["partition"].to_numpy()
     x = (
         x + west

@@ -46,7 +46,7 @@ def stack_remarks(summary: dict[str, Any]) -> dict[str, str]:
         remarks[f"weights {where}"] = _heaviest_first(step["weights"])
     if dropped := summary.get("dropped"):
         remarks["dropped"] = "; ".join(f"{label} ({reason})" for label, reason in dropped.items())
-    if warp := summary.get("warp"):
+    if (warp := summary.get("warp", "none")) != "none":
         remarks["warp of the target"] = warp
     if possible := _range_text(*summary.get("bounds", (None, None))):
         remarks["possible range"] = possible
