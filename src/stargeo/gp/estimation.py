@@ -20,6 +20,9 @@ MOST_STRETCH = 3.0
 MOST_TERMS = 3
 CLEAR_GAIN = 3.0  # standard errors
 ROWS_TO_CHOOSE = 20_000
+# The prior log odds against a kind that is smoother than the exponential: real fields are rough.
+SMOOTH_COST = 3.0
+ROWS_TO_TELL_KINDS = 5000  # So many outvote that prior.
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,14 @@ def choose(nngp: Nngp, values: np.ndarray, family: Family) -> Covariance:
         if len(best.covariance.terms) < n_terms:
             break
         best = with_anisotropy(best)
+    terms = best.covariance.terms
+    n_smooth = sum(term.kind != "exponential" for term in terms)
+    if n_smooth and not family.kind and len(nngp.rows) < ROWS_TO_TELL_KINDS:
+        # This comes last, as a rough term would take on a direction to make up for its kind.
+        rough_terms = tuple(replace(term, kind="exponential") for term in terms)
+        rough = best_of([replace(best.covariance, terms=rough_terms)])
+        if merit(rough) > merit(best) - SMOOTH_COST * n_smooth:
+            best = rough
     return best.covariance
 
 
