@@ -26,6 +26,10 @@ class Estimate:
     mean: np.ndarray  # the mean function alone
     sd: np.ndarray  # value +- 1.96 sd is the 95% interval
 
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the chosen rows."""
+        return type(self)(self.value[rows], self.mean[rows], self.sd[rows])
+
 
 @dataclass(frozen=True)
 class Checks:

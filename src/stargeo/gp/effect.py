@@ -78,6 +78,7 @@ class SpatialEffect:
     held_out: Estimate  # of the validation rows, from the training rows alone
     # Of the last located rows, from a mean that did not learn from them.
     unseen_residuals: np.ndarray
+    checked: Estimate  # of the same rows, by the blend that was fitted to them. It is not saved.
 
     def __init__(self, space: Space, settings: EffectSettings) -> None:
         self.space, self.settings = space, settings
@@ -124,11 +125,17 @@ class SpatialEffect:
         level = residuals - self.located_trend()
         self.covariance = maximise(nngp, level, self.covariance, 0.01, Prior.of(nngp)).covariance
 
-    def slope(self, target: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
-        """Return the GLS slope of the training rows' target on a mean, and its variance."""
-        design = np.column_stack([np.ones(len(mean)), mean])
-        coefficients, variances = self._fitting.regress(self.covariance, design, target)
-        return float(coefficients[1]), float(variances[1, 1])
+    def slopes(
+        self, target: np.ndarray, means: np.ndarray, on_val: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the GLS slopes of the target on some means, and their precision matrix.
+
+        The training rows count, or else the validation rows.
+        """
+        nngp = self._nngp.only(self._nngp.rows >= self._n_train) if on_val else self._fitting
+        design = np.column_stack([np.ones(len(means)), means])
+        coefficients, variances = nngp.regress(self.covariance, design, target)
+        return coefficients[1:], np.linalg.pinv(variances[1:, 1:])
 
     def located_trend(self) -> np.ndarray:
         """Return the trend at the located rows. A GLS loss takes it off the target."""
@@ -157,7 +164,7 @@ class SpatialEffect:
         If `mean` was fitted by GLS, give a least squares fit as `plain`, here and in `predict`.
         """
         rows = self._rows(target, mean, plain)
-        self.predictor, self.held_out = Predictor.validated(
+        self.predictor, self.checked, self.held_out = Predictor.validated(
             self.covariance, self._count, rows, self._n_train, self._doubt()
         )
         self.unseen_residuals = target[self._n_train :] - self.held_out.mean
@@ -178,7 +185,7 @@ class SpatialEffect:
         n_fitted = len(self.covariance.parameters()) + len(self.trend.coefficients)
         n_spare = self._n_groups - n_fitted
         freedom = max(round(FREEDOM_PER_ROW * n_spare), LEAST_FREEDOM)
-        self.predictor = Predictor.cross_validated(
+        self.predictor, self.checked = Predictor.cross_validated(
             self.covariance, self._count, rows, folds, self._doubt(), freedom
         )
         self.unseen_residuals = rows.residuals[:, 0]

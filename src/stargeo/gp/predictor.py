@@ -61,11 +61,12 @@ class Predictor:
         rows: Observations,
         n_train: int,
         doubt: float,
-    ) -> tuple[Self, Estimate]:
+    ) -> tuple[Self, Estimate, Estimate]:
         """Calibrate on the rows after the first `n_train`, then condition on all rows.
 
-        Also return the estimate of those validation rows from the training rows alone. Each
-        quarter of them takes its neighbours, weights and scale from the other three.
+        Also return two estimates of those validation rows from the training rows alone. The first
+        is by the fitted blend. In the second, each quarter of them takes its neighbours, weights
+        and scale from the other three.
         """
         train, val = rows.take(slice(n_train)), rows.take(slice(n_train, None))
         folds = np.zeros(len(val.target), np.int64)
@@ -84,7 +85,7 @@ class Predictor:
                 unseen = replace(unseen, kriged=rehearsal.krige(theirs, own))
             estimate = Blend.fit(covariance, seen, doubt).estimate(unseen.means, unseen.kriged)
             held_out[:, own] = estimate.value, estimate.mean, estimate.sd
-        return fitted, Estimate(*held_out)
+        return fitted, fitted.blend.estimate(checks.means, checks.kriged), Estimate(*held_out)
 
     @classmethod
     def cross_validated(
@@ -95,15 +96,17 @@ class Predictor:
         folds: np.ndarray,
         doubt: float,
         freedom: int,
-    ) -> Self:
-        """Calibrate on every row, with each fold kriged from the others."""
+    ) -> tuple[Self, Estimate]:
+        """Calibrate on every row, with each fold kriged from the others. Also return that."""
         numbers = np.arange(folds.max() + 1)
         others = [rows.take(folds != fold).sites() for fold in numbers]
         rehearsal = Rehearsal(covariance, others, folds, rows.points, rows.residuals[:, 0])
         count = rehearsal.enough() if count is None else count
-        blend = Blend.fit(covariance, rows.checks(rehearsal.krige(count)), doubt, freedom)
+        checks = rows.checks(rehearsal.krige(count))
+        blend = Blend.fit(covariance, checks, doubt, freedom)
         columns = np.column_stack([rows.residuals, folds[:, None] == numbers])
-        return cls(covariance, count, Sites.from_rows(rows.points, columns), blend)
+        fitted = cls(covariance, count, Sites.from_rows(rows.points, columns), blend)
+        return fitted, blend.estimate(checks.means, checks.kriged)
 
     def improve(self, rows: Observations) -> None:
         """Take a GLS mean that has learnt from the validation rows too."""

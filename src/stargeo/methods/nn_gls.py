@@ -15,10 +15,9 @@ class NnGls(GlsSettings, KrigedMethod):
 
     label = "NN-GLS"
 
-    def fit(self, train: Samples, val: Samples) -> None:
-        rows = self.fit_plain(train, val)
+    def fit_further(self, train: Samples, val: Samples, rows: Samples) -> None:
         if not (self.base and self.neighbours):
             return finish_plain(self.setup, self.kriged, train, val, rows)
         gls = GlsFit(self.setup, self, self.kriged, self.base.learner)
-        self.curves |= gls.alternate(rows, self.label)
+        self.curves |= gls.alternate(train, val, rows, self.label)
         gls.finish(train, val, rows)

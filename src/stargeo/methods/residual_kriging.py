@@ -13,5 +13,5 @@ class ResidualKriging(KrigedMethod):
 
     label = "residual kriging"
 
-    def fit(self, train: Samples, val: Samples) -> None:
-        finish_plain(self.setup, self.kriged, train, val, self.fit_plain(train, val))
+    def fit_further(self, train: Samples, val: Samples, rows: Samples) -> None:
+        finish_plain(self.setup, self.kriged, train, val, rows)

@@ -6,7 +6,6 @@ import numpy as np
 
 from stargeo.core.errors import StargeoError
 from stargeo.core.samples import Samples
-from stargeo.gp.blend import Estimate
 from stargeo.learners import Learner
 from stargeo.methods.branching.growth import Grower, gather_evidence, make_cells
 from stargeo.methods.branching.refine import grow_and_refine, retrain
@@ -36,18 +35,23 @@ class StarGpValues(TreeSettings, GlsSettings, KrigedMethod):
             raise StargeoError("star_gp needs method.neighbours above 0: without a GP, use star_h")
         self.tree: RegionTree | None = None  # With no features there is no mapping to divide.
 
-    def fit(self, train: Samples, val: Samples) -> None:
-        rows = self.fit_plain(train, val)
+    def fit_further(self, train: Samples, val: Samples, rows: Samples) -> None:
         if not self.base:
             return finish_plain(self.setup, self.kriged, train, val, rows)
         gls = GlsFit(self.setup, self, self.kriged, self.base.learner)
-        self.curves |= gls.alternate(rows, self.label)
+        self.curves |= gls.alternate(train, val, rows, self.label)
         self._grow(rows, len(train), gls.learner, self.base.epochs_run)
         if isinstance(mean := self.kriged.mean, Regional):
             self._limit_reach(mean, *self._cleared(rows, len(train)))
             self.kriged.condition(rows)
         else:
             gls.finish(train, val, rows)
+
+    def predict(self, samples: Samples) -> Prediction:
+        return super().predict(samples).with_layers(partition=self._regions(samples))
+
+    def held_out(self, val: Samples) -> Prediction:
+        return super().held_out(val).with_layers(partition=self._regions(val))
 
     def summary(self) -> State:
         n_regions, mean = len(self.tree.leaves) if self.tree else 1, self.kriged.mean
@@ -95,7 +99,5 @@ class StarGpValues(TreeSettings, GlsSettings, KrigedMethod):
         cleared = replace(rows, target=(mean + innovations).astype(np.float32))
         return cleared.take(slice(n_train)), cleared.take(slice(n_train, None))
 
-    def _prediction(self, estimate: Estimate, samples: Samples) -> Prediction:
-        regions = self.tree.region_at(samples.coords) + 1 if self.tree else None
-        value = estimate.value[:, None]
-        return Prediction(value, partition=regions, mean=estimate.mean, sd=estimate.sd)
+    def _regions(self, samples: Samples) -> np.ndarray | None:
+        return self.tree.region_at(samples.coords) + 1 if self.tree else None

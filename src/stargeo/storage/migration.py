@@ -51,6 +51,7 @@ def _kriged(state: Saved) -> Saved:
     predictor = state["effect"]["predictor"] | {"spread": {}}
     effect = state["effect"] | {"predictor": predictor, "unseen_residuals": np.zeros(0)}
     upgraded = {"base": state["base"] and _base(state["base"]), "effect": effect}
+    upgraded |= {"skew": None, "held_out_skew": None}
     plain = {"kind": "plain"}
     if not state.get("networks"):  # No mean was fitted by GLS.
         return upgraded | {"mean": plain, "plain": None}

@@ -12,10 +12,12 @@ import numpy as np
 
 from stargeo.core.samples import Samples
 from stargeo.gp.folds import deal, lie_apart
+from stargeo.gp.nngp import LEAST_VARIANCE
 from stargeo.learners import Learner, Lesson, teach
 from stargeo.methods.interface import Setup
 from stargeo.methods.kriging.kriged import Kriged
-from stargeo.methods.kriging.means import Committee
+from stargeo.methods.kriging.means import Committee, Mean, Mixture
+from stargeo.methods.kriging.rivals import fit_rivals, shares
 from stargeo.training import Examples, TrainingSettings
 
 MOST_TO_CROSS_FIT = 1000  # rows, or groups of rows
@@ -25,6 +27,11 @@ LEAST_FOLDS = 3  # one to leave out, one to stop by and one to learn from
 
 # Given rows and their folds, fits the means and the effect of a `Kriged`.
 FitFolds = Callable[[Samples, np.ndarray], None]
+# Puts the rows to learn from, and those to stop by, under a loss.
+UnderLoss = Callable[[np.ndarray, np.ndarray], tuple[Examples, Examples]]
+# Regresses a target on some means, and gives the slopes with their precision matrix.
+Slopes = tuple[np.ndarray, np.ndarray]
+Regress = Callable[[np.ndarray, np.ndarray], Slopes]
 
 
 def needs_folds(train: Samples, val: Samples) -> bool:
@@ -44,8 +51,14 @@ def needs_folds(train: Samples, val: Samples) -> bool:
 
 def finish_plain(setup: Setup, kriged: Kriged, train: Samples, val: Samples, rows: Samples) -> None:
     """End a fit whose mean stays a least squares one."""
+
+    def fit_folds(rows: Samples, folds: np.ndarray) -> None:
+        if setup.n_features:
+            kriged.mean = plain_mixture(setup, rows, folds, with_rivals=False)
+        kriged.effect.fit(rows.target - kriged.mean.unseen(rows, folds))
+
     if needs_folds(train, val):
-        cross_fit(kriged, partial(fit_plain_folds, setup, kriged), train, val)
+        cross_fit(kriged, fit_folds, train, val)
     else:
         kriged.condition(rows)
 
@@ -62,43 +75,37 @@ def cross_fit(
         groups = rows.groups if rows.n_groups >= LEAST_FOLDS else None
         folds = deal(effect.points(rows.coords), groups, n_folds, in_blocks)
         fit_folds(rows, folds)
-        plain = kriged.plain.unseen(rows, folds) if kriged.plain else None
-        effect.cross_validate(folds, rows.target, kriged.mean.unseen(rows, folds), plain)
+        kriged.cross_validate(rows, folds)
 
     fit(train)
-    held_out = kriged.predict(val)
+    held_out, kriged.held_out_skew = kriged.predict(val), kriged.skew
     fit(train.join(val))
     effect.heed(held_out, val.target, val.groups)
 
 
-def fit_plain_folds(setup: Setup, kriged: Kriged, rows: Samples, folds: np.ndarray) -> None:
-    """Fit a committee by least squares, if there are features, and the effect to what it misses."""
-    if setup.n_features:
-        every = setup.examples(rows)
+def plain_mixture(setup: Setup, rows: Samples, folds: np.ndarray, with_rivals: bool) -> Mixture:
+    """Fit a committee of the configured learner by least squares, and perhaps its rivals."""
+    every = setup.examples(rows)
 
-        def examples(train: np.ndarray, val: np.ndarray) -> tuple[Examples, Examples]:
-            return replace(every, rows=train), replace(every, rows=val)
+    def examples(train: np.ndarray, val: np.ndarray) -> tuple[Examples, Examples]:
+        return replace(every, rows=train), replace(every, rows=val)
 
-        learners = [setup.new_learner(fold) for fold in range(folds.max() + 1)]
-        committee = fit_committee(learners, rows, folds, examples, setup.training, setup.seed)
-        committee.shrink(*_slope(rows, committee.unseen(rows, folds)))
-        kriged.mean, kriged.plain = committee, None
-    kriged.effect.fit(rows.target - kriged.mean.unseen(rows, folds))
+    learners = [setup.new_learner(fold) for fold in range(folds.max() + 1)]
+    committee = fit_committee(learners, rows, folds, examples, setup.training, setup.seed)
+    rivals = fit_rival_folds(setup, rows, folds, examples) if with_rivals else []
+    return mixture([committee, *rivals], rows, folds, partial(_least_squares, rows.n_groups))
 
 
 def fit_committee(
     learners: list[Learner],
     rows: Samples,
     folds: np.ndarray,
-    examples: Callable[[np.ndarray, np.ndarray], tuple[Examples, Examples]],
+    examples: UnderLoss,
     settings: TrainingSettings,
     seed: int,
     fine_tunes: bool = False,
 ) -> Committee:
-    """Member k never sees fold k, stops early by the fold after it, and learns from the rest.
-
-    `examples` puts the rows to learn from, and those to stop by, under a loss.
-    """
+    """Member k never sees fold k, stops early by the fold after it, and learns from the rest."""
     lessons = []
     for fold, learner in enumerate(learners):
         after = (folds - fold) % len(learners)
@@ -106,13 +113,26 @@ def fit_committee(
         lessons.append(Lesson(learner, *parts, seed + fold, fine_tunes))
     teach(lessons, settings, "folds")
     centres = [learner.predict(rows.features).mean(dtype=float) for learner in learners]
-    return Committee(learners, np.array(centres), float(rows.target.mean()))
+    return Committee(learners, np.array(centres))
 
 
-def _slope(rows: Samples, mean: np.ndarray) -> tuple[float, float]:
-    """Return the least squares slope of the target on a mean function, and its variance."""
-    mean, target = mean - mean.mean(), rows.target - rows.target.mean()
-    spread = np.mean(mean**2) or 1.0
-    slope = np.mean(mean * target) / spread
-    noise = np.mean((target - slope * mean) ** 2)
-    return float(slope), float(noise / spread / rows.n_groups)
+def fit_rival_folds(
+    setup: Setup, rows: Samples, folds: np.ndarray, examples: UnderLoss
+) -> list[Mean]:
+    """Member k learns from all but fold k, as it needs no rows to stop by."""
+    others = [np.flatnonzero(folds != fold) for fold in range(folds.max() + 1)]
+    return fit_rivals(setup, rows, [examples(train, train[:0])[0] for train in others])
+
+
+def mixture(parts: list[Mean], rows: Samples, folds: np.ndarray, regress: Regress) -> Mixture:
+    """Weight committees by the regression of the target on their members' unseen answers."""
+    unseen = np.column_stack([part.unseen(rows, folds) for part in parts])
+    return Mixture(parts, shares(*regress(rows.target, unseen)), float(rows.target.mean()))
+
+
+def _least_squares(n_groups: int, target: np.ndarray, means: np.ndarray) -> Slopes:
+    moments = np.cov(means, target, rowvar=False)
+    among, with_target = moments[:-1, :-1], moments[:-1, -1]
+    slopes = np.linalg.pinv(among, rcond=1e-8) @ with_target
+    noise = max(moments[-1, -1] - slopes @ with_target, LEAST_VARIANCE)
+    return slopes, n_groups * among / noise

@@ -1,5 +1,6 @@
 """target = mean(features) + effect(location) + noise."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from stargeo.core.samples import Samples
 from stargeo.gp.blend import Estimate
 from stargeo.gp.effect import SpatialEffect
+from stargeo.gp.folds import equal_blocks
+from stargeo.methods.interface import Scaling
 from stargeo.methods.kriging.means import Mean
+from stargeo.methods.kriging.skew import Skew
 from stargeo.training import Examples, Gls
 
 
@@ -21,7 +25,15 @@ class Kriged:
 
     mean: Mean
     effect: SpatialEffect
+    scaling: Scaling
     plain: Mean | None = None
+    skew: Skew | None = None  # Without one, the errors are normal.
+    held_out_skew: Skew | None = None  # that of `effect.held_out`
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest value of the law, in the user's units."""
+        return self.skew.bounds if self.skew else (-math.inf, math.inf)
 
     def predict(self, samples: Samples) -> Estimate:
         """Return the estimate of new rows."""
@@ -42,7 +54,19 @@ class Kriged:
 
     def condition(self, rows: Samples) -> None:
         """End a fit: calibrate on the validation rows, then krige from all rows."""
-        self.effect.condition(rows.target, *self._means(rows))
+        held_out = self.effect.condition(rows.target, *self._means(rows))
+        self.skew = Skew.chosen(rows, self.effect.checked, self.scaling)
+        if self.skew:
+            val = rows.take(slice(-len(held_out.sd), None))
+            blocks = equal_blocks(self.effect.points(val.coords), val.groups)
+            self.held_out_skew = self.skew.crossed(val, held_out, blocks % 2 == 0)
+
+    def cross_validate(self, rows: Samples, folds: np.ndarray) -> None:
+        """End a fit by committees: calibrate on every row, as the other folds predict it."""
+        plain = self.plain.unseen(rows, folds) if self.plain else None
+        mean = self.mean.unseen(rows, folds)
+        self.effect.cross_validate(folds, rows.target, mean, plain)
+        self.skew = Skew.chosen(rows, self.effect.checked, self.scaling)
 
     def recondition(self, rows: Samples) -> None:
         """Krige from the residuals of a mean that has since learnt from all rows."""

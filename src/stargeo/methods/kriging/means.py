@@ -7,12 +7,11 @@ import numpy as np
 
 from stargeo.core.samples import Samples
 from stargeo.learners import Learner
+from stargeo.learners.least_squares import design
 from stargeo.methods.base import Base
 from stargeo.methods.branching.tree import RegionTree
 from stargeo.methods.interface import Setup, State
 from stargeo.methods.reach import Reach
-
-SHARE_SD = 0.4  # of the prior on a committee's share, which centres on 1
 
 
 class Mean(ABC):
@@ -25,6 +24,11 @@ class Mean(ABC):
     @abstractmethod
     def state(self) -> State:
         """Return JSON values and arrays, with a `kind` for `restore_mean`."""
+
+    @property
+    def linear_share(self) -> float:
+        """The weight of the linear and log-linear means that are mixed with the learner."""
+        return 0.0
 
     def at(self, samples: Samples) -> np.ndarray:
         """Return its value for each row."""
@@ -64,24 +68,63 @@ class Average(Mean):
 
 @dataclass
 class Committee(Mean):
-    """Learners that each left one fold out. Each answers `level + share * (output - centre)`."""
+    """Learners that each left one fold out. Each answers about its own centre."""
 
     learners: list[Learner]
     centres: np.ndarray
-    level: float
-    share: float = 1.0
 
     def members(self, samples: Samples) -> np.ndarray:
-        outputs = np.hstack([each.predict(samples.features) for each in self.learners])
-        return self.level + self.share * (outputs - self.centres)
-
-    def shrink(self, slope: float, variance: float) -> None:
-        """Scale the answers by the slope of the target on the unseen ones, as far as known."""
-        self.share = float(np.clip(1 + (slope - 1) / (1 + variance / SHARE_SD**2), 0, 1))
+        return np.hstack([each.predict(samples.features) for each in self.learners]) - self.centres
 
     def state(self) -> State:
         learners = [each.state() for each in self.learners]
-        return vars(self) | {"kind": "committee", "learners": learners}
+        return {"kind": "committee", "learners": learners, "centres": self.centres}
+
+
+@dataclass
+class LinearFit(Mean):
+    """A linear function of the features, or a committee of them."""
+
+    coefficients: np.ndarray  # (1 + columns, members), with the intercepts first
+
+    def members(self, samples: Samples) -> np.ndarray:
+        return np.einsum("rc,cm->rm", design(samples), self.coefficients)
+
+    def state(self) -> State:
+        return {"kind": "linear", "coefficients": self.coefficients}
+
+
+@dataclass
+class LogLinearFit(LinearFit):
+    """The exponential of a linear function, for features that multiply an amount."""
+
+    most: float  # of the linear function, lest an extreme feature give a vast amount
+    centre: float
+
+    def members(self, samples: Samples) -> np.ndarray:
+        return np.exp(np.minimum(super().members(samples), self.most)) - self.centre
+
+    def state(self) -> State:
+        return vars(self) | {"kind": "log-linear"}
+
+
+@dataclass
+class Mixture(Mean):
+    """A level, plus a share of each part. The learner's part comes first, then its rivals'."""
+
+    parts: list[Mean]
+    shares: np.ndarray
+    level: float
+
+    @property
+    def linear_share(self) -> float:
+        return float(self.shares[1:].sum())
+
+    def members(self, samples: Samples) -> np.ndarray:
+        return self.level + self.shares @ np.stack([p.members(samples) for p in self.parts], axis=1)
+
+    def state(self) -> State:
+        return vars(self) | {"kind": "mixture", "parts": [part.state() for part in self.parts]}
 
 
 @dataclass
@@ -112,7 +155,14 @@ def restore_mean(state: State, setup: Setup, base: Base | None, tree: State | No
         case "average":
             return Average(learners)
         case "committee":
-            return Committee(learners, state["centres"], state["level"], state["share"])
+            return Committee(learners, state["centres"])
+        case "linear":
+            return LinearFit(state["coefficients"])
+        case "log-linear":
+            return LogLinearFit(state["coefficients"], state["most"], state["centre"])
+        case "mixture":
+            parts = [restore_mean(part, setup, base) for part in state["parts"]]
+            return Mixture(parts, state["shares"], state["level"])
         case "regional" if tree:
             regions = RegionTree.from_state(tree, setup.space, setup.saved_learner(state["root"]))
             return Regional(regions, Reach(**state["reach"]))
