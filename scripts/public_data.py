@@ -4,6 +4,7 @@ from pathlib import Path
 
 PAPER_SIZE = ["model.depth=7", "model.width=10"]
 PAPER_SPLIT = ["split=random", "split.val=0.2", "split.test=0.6"]
+CALIFORNIA = "california_housing.csv.gz"
 
 
 def landsat(folder: Path) -> list[str]:
@@ -22,7 +23,12 @@ def central_valley(folder: Path) -> list[str]:
 def california(folder: Path) -> list[str]:
     """House values by block group, with their own split."""
     keys = "dataset.target=median_house_value dataset.task=regression"
-    return [*_table(folder / "california_housing.csv.gz", "longitude,latitude"), *keys.split()]
+    return [*_table(folder / CALIFORNIA, "longitude,latitude"), *keys.split()]
+
+
+def modis(folder: Path) -> list[str]:
+    """Land surface temperature without features, with the competition's own test rows."""
+    return [*_table(folder / "modis_temperature.csv.gz", "lon,lat"), "dataset.target=temperature"]
 
 
 def _table(path: Path, coords: str) -> list[str]:

@@ -1,8 +1,6 @@
 """NN-GLS beside geospaNN and GPBoost, which scripts/setup_peers.sh installs."""
 
 import json
-import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -12,16 +10,15 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 import stargeo
-from scripts.benchmark.harness import measure, table
+from scripts import public_data
+from scripts.benchmark.harness import NO_PEERS, SCRIPTS, ask_peer, measure, table
 from stargeo.data.splits.roles import Role
 from stargeo.experiment.trial import Trial, load_dataset
 from stargeo.gp.effect import EffectSettings, SpatialEffect
 from stargeo.gp.estimation import Family
 from stargeo.runner import Run
 
-SCRIPTS = Path(__file__).resolve().parents[1]
-PEERS = Path(os.environ.get("STARGEO_PEERS_PYTHON", SCRIPTS.parent / ".venv-peers/bin/python"))
-NO_PEERS = "not run: see scripts/setup_peers.sh"
+GP_PEERS = SCRIPTS / "gp_peers.py"
 Row = tuple[str, str, str]  # the work, our result, and the comparison
 
 
@@ -54,7 +51,7 @@ def ten_thousand() -> list[Row]:
         ("GPBoost trees", "gpboost_trees", "The same with model=trees", with_trees, taken),
     ):
         beside = NO_PEERS
-        if peer := _peer(job, arrays):
+        if peer := ask_peer(GP_PEERS, job, arrays):
             rmse = _rmse(peer["prediction"] - arrays["test_y"])
             error = np.var(peer["mean"] - data.true_mean[trial.rows(Role.TEST)])
             beside = f"{_slower(peer, own_seconds)}, RMSE {rmse:.4f}, mean error {error:.4f}"
@@ -87,7 +84,8 @@ def covariance_fit() -> list[Row]:
     parameters = [found["nugget"], found["terms"][0]["variance"], found["terms"][0]["range"]]
     arrays = {"coords": data.coords, "residuals": residuals - effect.located_trend()}
     result, beside = f"{seconds:.2f} s", NO_PEERS
-    if peer := _peer("gpboost_covariance", {**arrays, "parameters": np.array(parameters)}):
+    arrays["parameters"] = np.array(parameters)
+    if peer := ask_peer(GP_PEERS, "gpboost_covariance", arrays):
         entries = effect.decorrelation()
         white = (entries[1] * arrays["residuals"][entries[0]]).sum(axis=1)
         own = np.sum(np.log(entries[1][:, 0], dtype=float) - (white**2 + np.log(2 * np.pi)) / 2)
@@ -106,9 +104,7 @@ def modis(data: Path | None) -> list[Row]:
     """The competition data of Heaton et al. (2019)."""
     result = "not run: give the folder of real data"
     if data:
-        path = data.resolve() / "modis_temperature.csv.gz"
-        keys = "target=temperature", "coords=[lon,lat]", "crs=EPSG:4326", f"path='{path}'"
-        result = _command("dataset=table", *(f"dataset.{key}" for key in keys), "split=column")
+        result = _command(*public_data.modis(data.resolve()))
     return [("MODIS temperature, whole run", result, "")]
 
 
@@ -137,21 +133,6 @@ def _command(*overrides: str) -> str:
         usage = measure(["star-run", "method=nn_gls", *overrides, f"hydra.run.dir='{folder}'"])
         scores = json.loads(Path(folder, "metrics.json").read_text())["test"]
     return f"{usage.seconds:.1f} s, {usage.peak_mb / 1000:.2f} GB, {_scores(scores)}"
-
-
-def _peer(job: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray] | None:
-    if not PEERS.exists():
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        source, destination = Path(folder, "in.npz"), Path(folder, "out.npz")
-        np.savez(source, **arrays)
-        # rpy2 looks for R on the path.
-        environment = {**os.environ, "PATH": f"{PEERS.parent}{os.pathsep}{os.environ['PATH']}"}
-        command = [PEERS, SCRIPTS / "gp_peers.py", job, source, destination]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"{job} failed:\n{done.stderr}")
-        return dict(np.load(destination))
 
 
 def _slower(peer: dict[str, np.ndarray], seconds: float) -> str:

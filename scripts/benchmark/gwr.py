@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scripts.benchmark.gp import NO_PEERS, PEERS
-from scripts.benchmark.harness import measure, table
+from scripts.benchmark.harness import NO_PEERS, PEERS, measure, table
 
 N_POINTS = 6_000
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA")}

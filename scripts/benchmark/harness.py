@@ -1,13 +1,19 @@
-"""What the benchmarks share: timing a command, and writing a table."""
+"""What the benchmarks share: timing a command, asking a peer, and writing a table."""
 
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+SCRIPTS = Path(__file__).resolve().parents[1]
+PEERS = Path(os.environ.get("STARGEO_PEERS_PYTHON", SCRIPTS.parent / ".venv-peers/bin/python"))
+NO_PEERS = "not run: see scripts/setup_peers.sh"
 # A child inherits its parent's peak memory, so the command is started from a small process.
 WATCHER = """
 import resource, subprocess, sys
@@ -43,6 +49,22 @@ def measure(command: Sequence[object], environment: Mapping[str, str] | None = N
         raise RuntimeError(f"{' '.join(argv)} failed:\n{done.stderr[-2000:]}")
     output, _, peak = done.stdout.rstrip("\n").rpartition("\n")
     return Usage(seconds, int(peak) * PEAK_UNIT / 1e6, output)
+
+
+def ask_peer(script: Path, job: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray] | None:
+    """Run a script's job in the peers' environment, if that is installed, and return its arrays."""
+    if not PEERS.exists():
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        source, destination = Path(folder, "in.npz"), Path(folder, "out.npz")
+        np.savez(source, **arrays)
+        # rpy2 looks for R on the path.
+        environment = {**os.environ, "PATH": f"{PEERS.parent}{os.pathsep}{os.environ['PATH']}"}
+        command = [PEERS, script, job, source, destination]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{job} failed:\n{done.stderr}")
+        return dict(np.load(destination))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
