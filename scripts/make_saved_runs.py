@@ -24,7 +24,11 @@ PLAIN_REGIONS = "dataset=sim_regions dataset.n=400 method.max_depth=1"
 CLASSES = f"{REGIONS} dataset.task=classification dataset.shape=quarters"
 FIELD = f"dataset=sim_gp dataset.size=200 {NETWORK}"
 CITY = "dataset=sim_mobility dataset.rows=8 dataset.columns=8 dataset.weeks=3"
+EVERY = "linear,gp,feature_gp,spatial_forest,boosted_trees,networks,star_gp"
+TINY = f"method=auto dataset=sim_regions dataset.n=24 split.test=0 {NETWORK}"
 RUNS = {
+    "auto": f"{TINY} method.members=[{EVERY},residual_forest]",
+    "auto_classes": f"{TINY} method.members=[{EVERY},class_field] dataset.task=classification",
     "base": f"method=base {FIELD}",
     "base_lstm": f"method=base model=lstm_attention dataset.size=32 {NETWORK}",
     "boosting": "method=boosting dataset=sim_gp dataset.size=200 method.rounds=10 method.leaves=4",

@@ -16,7 +16,7 @@ METHODS = sorted(path.stem for path in (CONFIG_DIR / "method").glob("*.yaml"))
 GP_METHODS = ("nn_gls", "residual_kriging", "star_gp")
 _STAR = "method.max_depth=1 method.min_samples=10"
 _SHORTER = {
-    "auto": "method.members=[gp,networks]",
+    "auto": "method.members=[gp]",
     "boosting": "method.rounds=20",
     "covid_gan": "method.steps=25 method.width=4",
     "maml": "method.meta_steps=2",

@@ -126,10 +126,3 @@ def test_values_are_standardised_by_the_training_rows_alone():
     likelihood, train = Values.likelihood, 5e7 + 1e3 * Values.target
     encoded = likelihood.encode(train, *likelihood.scaling(train, val=-train))
     assert (encoded.mean(), encoded.std()) == pytest.approx((0, 1), abs=1e-6)
-
-
-@pytest.mark.parametrize("level", [0.025, 0.5, 0.9])
-def test_quantiles_of_values_are_the_normal_distributions(level):
-    mean, sd = np.array([-2.0, 7.0]), np.array([0.1, 3.0])
-    found = torch.tensor(Values.likelihood.quantile(mean, sd, level))
-    np.testing.assert_allclose(Normal(torch.tensor(mean), torch.tensor(sd)).cdf(found), level)

@@ -107,14 +107,18 @@ class ClassField:
 
 
 def fit_weights(
-    tallies: np.ndarray, logits: np.ndarray, labels: np.ndarray, start: np.ndarray
+    tallies: np.ndarray,
+    logits: np.ndarray,
+    labels: np.ndarray,
+    start: np.ndarray,
+    ridge: float = RIDGE,
 ) -> np.ndarray:
     """Minimise the cross-entropy plus a ridge, which is convex, by damped Newton steps."""
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         moved = logits + np.einsum("rtc,t->rc", tallies, weights.astype(np.float32))
         own = log_softmax(moved, axis=1)[np.arange(len(labels)), labels]
-        loss = -own.sum(dtype=np.float64) + RIDGE / 2 * weights @ weights
+        loss = -own.sum(dtype=np.float64) + ridge / 2 * weights @ weights
         return loss, moved
 
     weights = start.astype(np.float64)
@@ -122,9 +126,9 @@ def fit_weights(
     for _ in range(30):
         shares = softmax(moved, axis=1)
         centred = tallies - np.einsum("rtc,rc->rt", tallies, shares)[:, :, None]
-        slope = RIDGE * weights - centred[np.arange(len(labels)), :, labels].sum(0, np.float64)
+        slope = ridge * weights - centred[np.arange(len(labels)), :, labels].sum(0, np.float64)
         spread = (centred * np.sqrt(shares)[:, None]).transpose(1, 0, 2).reshape(len(start), -1)
-        step = np.linalg.solve(spread @ spread.T + RIDGE * np.eye(len(start)), slope)
+        step = np.linalg.solve(spread @ spread.T + ridge * np.eye(len(start)), slope)
         if slope @ step < 1e-4 * max(loss, 1):
             break
         while (trial := objective(weights - step))[0] > loss and np.abs(step).max() > 1e-6:

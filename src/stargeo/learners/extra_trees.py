@@ -7,13 +7,14 @@ import numpy as np
 from stargeo.learners.ensemble import Ensemble
 
 MOST_ROWS_PER_TREE = 30_000
-MOST_CANDIDATES = 24
+# A node tries at most this many columns, or more if their values are no more than the second.
+MOST_CANDIDATES, MOST_VALUES = 24, 50_000
 
 
-def n_candidates(n_columns: int, for_classes: bool) -> int:
+def n_candidates(n_rows: int, n_columns: int, for_classes: bool) -> int:
     """Return how many columns each node chooses among."""
     wanted = 1.5 * math.sqrt(n_columns) if for_classes else n_columns / 2
-    return min(math.ceil(wanted), n_columns, MOST_CANDIDATES)
+    return min(math.ceil(wanted), n_columns, max(MOST_CANDIDATES, MOST_VALUES // n_rows))
 
 
 def extra_trees(
@@ -32,7 +33,7 @@ def extra_trees(
     forest = (ExtraTreesClassifier if for_classes else ExtraTreesRegressor)(
         n_trees,
         min_samples_leaf=leaf_size,
-        max_features=n_candidates(columns.shape[1], for_classes),
+        max_features=n_candidates(len(columns), columns.shape[1], for_classes),
         bootstrap=are_many,
         max_samples=MOST_ROWS_PER_TREE if are_many else None,
         random_state=seed % 2**32,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 from torch import Tensor
 from torch.nn import functional
 
@@ -61,6 +60,3 @@ class Gaussian(Likelihood):
         ours = np.array([np.mean(errors**2), np.mean(np.abs(errors))])
         bars = np.array([target.var(), np.mean(np.abs(target - np.median(target)))])
         return bool((ours < (1 - ROUNDING) * bars).any())
-
-    def quantile(self, mean: np.ndarray, sd: np.ndarray, level: float) -> np.ndarray:
-        return mean + float(ndtri(level)) * sd

@@ -57,10 +57,6 @@ class Likelihood(ABC):
     def beats_constant(self, outputs: np.ndarray, target: np.ndarray) -> bool:
         """Return whether the outputs fit better than any constant, by one of the usual scores."""
 
-    def quantile(self, mean: np.ndarray, sd: np.ndarray, level: float) -> np.ndarray:
-        """Return a quantile of the target, for outputs with this predictive mean and spread."""
-        raise NotImplementedError(f"a {type(self).__name__} target has no order")
-
     def squared_errors(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Return each row's squared distance from what was expected: for classes, Brier's score."""
         return (self.gradient(outputs, target) ** 2).sum(axis=1)

@@ -12,16 +12,16 @@ from stargeo.core.errors import StargeoError, suggest
 from stargeo.core.samples import Samples
 from stargeo.likelihoods.bounds import as_given, checked_bounds, possible_range
 from stargeo.likelihoods.warps import TargetWarp
-from stargeo.methods.evidence import copies_labels
-from stargeo.methods.interface import Method, OutOfFold, Prediction, State
+from stargeo.methods.interface import Method, Prediction, State
 from stargeo.methods.stacking import roster
 from stargeo.methods.stacking.folds import Plan
 from stargeo.methods.stacking.forecasts import Forecasts, Probabilities, Quantiles
 from stargeo.methods.stacking.member import Ground, Member
 from stargeo.methods.stacking.members.nearest import NearestLabel
 from stargeo.methods.stacking.members.process import best_warp
+from stargeo.methods.stacking.out_of_fold import weigh_and_predict
 from stargeo.methods.stacking.recruiting import Recruiting
-from stargeo.methods.stacking.weights import Evidence, Weighing
+from stargeo.methods.stacking.weights import Weighing
 
 LEAST_ROWS = 12  # for training and validation together
 CHUNK = 8192
@@ -38,6 +38,10 @@ class Auto(Method):
     range: list[float | None] | str
     defaults_of: Callable[[str], dict[str, Any]]  # gives the keys of another method
 
+    def __post_init__(self) -> None:
+        if self.setup.n_features:
+            self.setup.new_learner()  # A model that does not suit the data is refused at once.
+
     def fit(self, train: Samples, val: Samples) -> None:
         if len(rows := train.join(val)) < LEAST_ROWS:
             raise StargeoError(
@@ -49,7 +53,9 @@ class Auto(Method):
             plan = Plan.of(rows, len(train), self.ground.points(rows), self.setup.seed)
             recruiting = Recruiting(self.ground, *self._targets(rows), plan, self.forecasts)
             self._recruit(recruiting)
-            self._weigh(recruiting)
+            self.weighing, self.out_of_fold, unseen = weigh_and_predict(recruiting)
+            for stage, prediction in zip(self.stages(), unseen, strict=True):
+                stage.unseen = prediction
             for member in self.fitted.values():
                 member.finish()
 
@@ -163,33 +169,6 @@ class Auto(Method):
         self.fitted, self.dropped = members, dropped
         self._alone = [Alone(self.setup, self, number) for number in range(len(members))]
 
-    def _weigh(self, recruiting: Recruiting) -> None:
-        """Find the weights, and predict each part of the held-out rows with the other parts'."""
-        plan, members, forecasts = recruiting.plan, list(self.fitted.values()), self.forecasts
-        (near, far), doubts_place = recruiting.near_and_far(), copies_labels(recruiting.rows)
-        held = recruiting.evidence(plan.near, members)
-
-        def without(rows: np.ndarray) -> Weighing:
-            return Weighing.fit(
-                forecasts, near.without(rows), far and far.without(rows), doubts_place
-            )
-
-        parts = [np.flatnonzero(plan.parts == part) for part in np.unique(plan.parts)]
-        self.weighing, *weighings = in_parallel(
-            without, [held.rows[:0], *(held.rows[p] for p in parts)]
-        )
-        order = np.argsort(held.rows)
-        self.out_of_fold = OutOfFold(
-            held.rows[order], plan.numbers[order], held.distances[order] * self.ground.extent
-        )
-        back = np.argsort(held.rows[np.concatenate(parts)])
-        for number, stage in enumerate(self.stages()):
-            pieces = [
-                _forecast(forecasts, weighing, held.take(part), number)
-                for weighing, part in zip(weighings, parts, strict=True)
-            ]
-            stage.unseen = forecasts.prediction(np.concatenate(pieces)[back])
-
     def _in_chunks(self, forecast: Callable[[Samples], np.ndarray], samples: Samples) -> Prediction:
         with one_blas_thread():
             parts = in_parallel(forecast, samples.chunks(CHUNK))
@@ -232,14 +211,6 @@ def _outputs_for(samples: Samples) -> Callable[[Member], np.ndarray]:
         return known[member]
 
     return outputs_of
-
-
-def _forecast(forecasts: Forecasts, weighing: Weighing, held: Evidence, number: int) -> np.ndarray:
-    """Return the held rows' forecasts by one member or, after the last, by the stack."""
-    outputs = list(held.outputs.values())
-    if number < len(outputs):
-        return forecasts.of(outputs[number], weighing.laws[number])
-    return weighing.mix(forecasts, held.distances, outputs.__getitem__)
 
 
 def _last_rows(unseen: Prediction | None, count: int) -> Prediction:

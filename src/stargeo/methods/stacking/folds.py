@@ -57,16 +57,16 @@ class Plan:
         groups = rows.groups if n_groups >= FEWEST_GROUPS else None
         count = FOLDS_FOR_FEW if n_groups <= FEW_GROUPS else FOLDS_FOR_MANY
         dealt = deal(points, groups, count, in_blocks=False)
-        near = [dealt == number for number in np.unique(dealt)]
-        far = _blocks_out(points, groups, n_groups)
         most, random = max(ROWS_PER_FOLD, 2 * n_groups), np.random.default_rng(seed)
-        folds = [
-            Fold(number, thinned(every[~held], groups, most, random), every[held])
-            for number, held in enumerate(near + far, start=1)
-        ]
-        keeps_folds = all(np.sum(~held) <= most for held in near)
-        parts = np.sort(dealt) % PARTS
-        return cls(folds[: len(near)], folds[len(near) :], parts, whole, keeps_folds)
+
+        def some(chosen: np.ndarray) -> np.ndarray:
+            return thinned(every[chosen], groups, most, random)
+
+        near = [Fold(k + 1, some(dealt != k), every[dealt == k]) for k in range(dealt.max() + 1)]
+        blocks = enumerate(_blocks_out(points, groups, n_groups), start=len(near) + 1)
+        far = [Fold(number, some(~held), some(held)) for number, held in blocks]
+        keeps_folds = all(len(fold.train) + len(fold.held) == len(rows) for fold in near)
+        return cls(near, far, np.sort(dealt) % PARTS, whole, keeps_folds)
 
     @property
     def cross_fits(self) -> bool:
@@ -79,9 +79,10 @@ class Plan:
         return np.repeat(np.arange(len(self.near)), [len(fold.held) for fold in self.near])
 
     @property
-    def n_fits(self) -> int:
-        """How many times a member is fitted."""
-        return len(self.near) + len(self.far) + (not self.keeps_folds)
+    def sizes(self) -> np.ndarray:
+        """The number of training rows in each of a member's fits."""
+        folds = self.near + self.far + [self.whole] * (not self.keeps_folds)
+        return np.array([len(fold.train) for fold in folds], float)
 
 
 def held_rows(folds: list[Fold]) -> np.ndarray:

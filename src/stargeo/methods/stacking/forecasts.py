@@ -22,6 +22,9 @@ FREEDOM_PER_GROUP, LEAST_FREEDOM = 0.5, 4
 # Held-out blocks share the surveyed area's level, and the ground beyond it need not.
 BEYOND = 1.15
 NARROWEST, WIDEST = 0.5, 5.0  # factors on a spread
+# Of the log of a factor on logits. An average of calibrated members should need little more.
+LAW_SD, TUNING_SD = 1.0, 0.15
+LEAST_SHARE_ON_A_BOUND = 0.02
 INNER, OUTER = 0.75, 2.0  # normal scores, about those of the 50% and the 95% interval
 
 
@@ -113,6 +116,26 @@ class Quantiles(Forecasts):
         return truth.mean(self.losses(forecasts, truth.target)) or 1.0
 
     def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
+        """Return the two `_factors` on the spread, and then the `_margin` of each bound."""
+        factors = self._factors(forecasts, truth)
+        spread = self._spread(forecasts, factors[None])
+        return np.append(factors, [self._margin(spread, truth, bound) for bound in self.bounds])
+
+    def beyond(self, tuning: np.ndarray) -> np.ndarray:
+        return np.append(BEYOND * np.maximum(tuning[:2], 1), tuning[2:])
+
+    def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
+        spread = self._spread(forecasts, tunings)
+        for bound, margins in zip(self.bounds, tunings[:, 2:].T, strict=True):
+            spread[np.abs(spread - bound) <= margins[:, None]] = bound
+        return spread
+
+    def prediction(self, forecasts: np.ndarray) -> Prediction:
+        quantiles = (forecasts - self.scaling.target_offset) / self.scaling.target_scale
+        mean, sd = mean_and_sd(quantiles)
+        return Prediction(mean[:, None], quantiles=quantiles, sd=sd)
+
+    def _factors(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
         """Return by how much the middle, and the tails, must spread to cover as they claim."""
         n, median, factors = truth.counts.sum(), forecasts[:, MEDIAN], []
         errors = truth.target - median
@@ -129,32 +152,30 @@ class Quantiles(Forecasts):
             factors.append(np.clip(found, NARROWEST, WIDEST) ** share * student ** (1 - share))
         return np.array(factors)
 
-    def beyond(self, tuning: np.ndarray) -> np.ndarray:
-        return BEYOND * np.maximum(tuning, 1)
+    def _margin(self, forecasts: np.ndarray, truth: Truth, bound: float) -> float:
+        """Return how near a quantile must be to count as on the bound, if as many labels are.
 
-    def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
+        An average is above 0 wherever one member is, so it would understate the chance of a 0.
+        """
+        share = truth.mean(truth.target == bound)
+        if share < LEAST_SHARE_ON_A_BOUND:
+            return 0.0
+        gaps, masses = np.abs(forecasts - bound), truth.counts[:, None] * MASSES
+        return _weighted_quantiles(gaps.ravel(), masses.ravel(), np.array([share]))[0]
+
+    def _spread(self, forecasts: np.ndarray, factors: np.ndarray) -> np.ndarray:
         in_tail = np.interp(np.abs(SCORES), (INNER, OUTER), (0, 1))
-        factors = tunings[:, :1] * (1 - in_tail) + tunings[:, 1:] * in_tail
+        factors = factors[:, :1] * (1 - in_tail) + factors[:, 1:2] * in_tail
         median = forecasts[:, MEDIAN, None]
         spread = np.sort(median + factors * (forecasts - median), axis=1).clip(*self.bounds)
-        # The chance of lying exactly at a bound, as of catching nothing, is not spread out.
         return np.where(np.isin(forecasts, self.bounds), forecasts, spread)
-
-    def prediction(self, forecasts: np.ndarray) -> Prediction:
-        quantiles = (forecasts - self.scaling.target_offset) / self.scaling.target_scale
-        mean, sd = mean_and_sd(quantiles)
-        return Prediction(mean[:, None], quantiles=quantiles, sd=sd)
 
 
 class Probabilities(Forecasts):
     """Scored by the log loss. A law and a tuning are each a factor on the logits."""
 
     def fit_law(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
-        def loss(log_factor: float) -> float:
-            losses = self.losses(np.exp(log_factor) * outputs.astype(float), truth.target)
-            return np.minimum(losses, -LEAST_LOG_PROBABILITY) @ truth.counts + log_factor**2 / 2
-
-        return np.exp([minimize_scalar(loss, bounds=(-4, 3), options={"xatol": 0.01}).x])
+        return self._factor(outputs, truth, LAW_SD)
 
     def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:
         return np.logaddexp(log_softmax(law * outputs.astype(float), axis=1), LEAST_LOG_PROBABILITY)
@@ -168,13 +189,21 @@ class Probabilities(Forecasts):
         return shares
 
     def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
-        return self.fit_law(forecasts, truth)
+        return self._factor(forecasts, truth, TUNING_SD)
 
     def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
         return self.of(forecasts, tunings)
 
     def prediction(self, forecasts: np.ndarray) -> Prediction:
         return Prediction(forecasts.astype(np.float32))
+
+    def _factor(self, logits: np.ndarray, truth: Truth, prior_sd: float) -> np.ndarray:
+        def cost(log_factor: float) -> float:
+            losses = self.losses(np.exp(log_factor) * logits.astype(float), truth.target)
+            capped = np.minimum(losses, -LEAST_LOG_PROBABILITY)
+            return capped @ truth.counts + (log_factor / prior_sd) ** 2 / 2
+
+        return np.exp([minimize_scalar(cost, bounds=(-4, 3), options={"xatol": 0.01}).x])
 
 
 def _sd(outputs: np.ndarray) -> np.ndarray:

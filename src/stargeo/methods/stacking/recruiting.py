@@ -44,7 +44,7 @@ class Recruiting:
                 self.dropped[member.label] = "over the budget"
             elif not self._passes_trial(self._started(member)):
                 self.dropped[member.label] = "it earned no weight on the first fold"
-                budget -= cost / self.plan.n_fits
+                budget -= cost / len(self.plan.sizes)
             else:
                 self._keep(name, member)
                 budget -= cost

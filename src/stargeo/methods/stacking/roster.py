@@ -3,7 +3,7 @@
 from stargeo.core.samples import Samples
 from stargeo.learners.least_squares import MOST_FEATURES
 from stargeo.methods.evidence import copies_labels
-from stargeo.methods.stacking.folds import Plan
+from stargeo.methods.stacking.folds import FEW_GROUPS, Plan
 from stargeo.methods.stacking.member import Ground, Member
 from stargeo.methods.stacking.members.field import Field
 from stargeo.methods.stacking.members.forests import PlainForest, ResidualForest, SpatialForest
@@ -76,7 +76,7 @@ def suited(ground: Ground, rows: Samples, plan: Plan) -> list[str]:
     unsuited = {
         # Pixels that copy one label would show it a field that explains everything.
         "gp": is_large or (are_polygons and ground.n_columns > 0),
-        "feature_gp": rows.n_groups > MOST_ROWS or not (are_polygons or ground.has_classes),
+        "feature_gp": rows.n_groups > FEW_GROUPS or not (are_polygons or ground.has_classes),
         "class_field": not plan.keeps_folds,
         "networks": is_large,  # STAR-GP has one.
     }

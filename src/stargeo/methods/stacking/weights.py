@@ -146,7 +146,7 @@ class Mixture:
     def fit(cls, forecasts: Forecasts, given: dict[Member, np.ndarray], truth: Truth) -> Self:
         """Minimise the summed score, plus the divergence of the weights from the members' prior."""
         table, prior = np.array(list(given.values())), np.log([member.prior for member in given])
-        counts = truth.counts / forecasts.unit(table.mean(axis=0), truth)
+        counts = truth.counts / min(forecasts.unit(each, truth) for each in table)
 
         def cost(logits: np.ndarray) -> tuple[float, np.ndarray]:
             weights = np.exp(logs := log_softmax(logits))

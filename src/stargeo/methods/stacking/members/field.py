@@ -13,6 +13,8 @@ from stargeo.methods.stacking.folds import PARTS, Fold, Plan, held_rows
 from stargeo.methods.stacking.forecasts import LEAST_LOG_PROBABILITY
 from stargeo.methods.stacking.member import Member
 
+RIDGE = 20.0  # on the weights, which may have only a few dozen rows to go by
+
 
 class Field(Member):
     """logits = the sources' weighted logits + the weighted tallies of the labels nearby."""
@@ -20,7 +22,7 @@ class Field(Member):
     label, place = "class field", "needs labels near"
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        return self.setup.n_outputs * (0.007 * plan.n_fits + 2e-5 * len(rows))
+        return self.setup.n_outputs * (0.007 * len(plan.sizes) + 2e-5 * len(rows))
 
     def start(self, rows: Samples, plan: Plan) -> None:
         super().start(rows, plan)
@@ -29,11 +31,13 @@ class Field(Member):
         self._labelled, _ = self._rows(rows, given)
         logits, terms = map(np.concatenate, zip(*in_parallel(self._terms, plan.near), strict=True))
         parts, labels = plan.parts, rows.target[held]
-        self.weights = fit_weights(terms, logits, labels, np.zeros(terms.shape[1]))
+        self.weights = fit_weights(terms, logits, labels, np.zeros(terms.shape[1]), RIDGE)
 
         def weighed_by_the_others(part: int) -> np.ndarray:
             others = parts != part
-            weights = fit_weights(terms[others], logits[others], labels[others], self.weights)
+            weights = fit_weights(
+                terms[others], logits[others], labels[others], self.weights, RIDGE
+            )
             return np.where(others[:, None], 0, np.einsum("rtc,t->rc", terms, weights))
 
         logits += np.sum(in_parallel(weighed_by_the_others, range(PARTS)), axis=0)

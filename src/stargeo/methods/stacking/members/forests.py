@@ -35,9 +35,9 @@ class PlainForest(Member):
         return 0.1 if self.place == "ignored" and not self.ground.has_classes else 1.0
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        n_rows = min(len(plan.near[0].train), MOST_ROWS_PER_TREE)
-        n_tried = n_candidates(n_tree_columns(self), self.ground.has_classes)
-        return plan.n_fits * TREES_PER_FOLD * (7e-4 + 1.3e-7 * n_rows * (n_tried + 2))
+        sizes = plan.sizes.clip(max=MOST_ROWS_PER_TREE)
+        n_tried = n_candidates(int(sizes[0]), n_tree_columns(self), self.ground.has_classes)
+        return TREES_PER_FOLD * np.sum(7e-4 + 1.3e-7 * sizes * (n_tried + 2))
 
     def start(self, rows: Samples, plan: Plan) -> None:
         super().start(rows, plan)

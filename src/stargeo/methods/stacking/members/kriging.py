@@ -33,7 +33,7 @@ class Kriging(Member):
     family, n_sites = Family(), 40
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        return 0.2 + 1.5e-5 * len(rows) * plan.n_fits
+        return 0.2 + 1.5e-5 * plan.sizes.sum()
 
     def start(self, rows: Samples, plan: Plan) -> None:
         super().start(rows, plan)

@@ -118,10 +118,10 @@ class LinearModel(Learners):
     label, prior, stops_early = "linear", 0.2, False
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        n_rows, n_columns = len(plan.near[0].train), self.ground.n_columns
+        n_rows, n_columns = plan.sizes, self.ground.n_columns
         solving = 2e-10 * n_columns**2 * (n_rows + 10 * n_columns)
         climbing = n_rows * self.setup.n_outputs * (2e-6 + 1e-8 * n_columns)
-        return plan.n_fits * (solving + climbing * self.ground.has_classes)
+        return np.sum(solving + climbing * self.ground.has_classes)
 
     def new_learner(self, number: int) -> Learner:
         return Linear(self.setup.n_features, self.setup.n_steps, self.setup.likelihood)
@@ -138,7 +138,7 @@ class Networks(Learners):
             self.label = "chosen model"
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        return plan.n_fits * network_seconds(self.ground, len(plan.near[0].train))
+        return sum(network_seconds(self.ground, size) for size in plan.sizes)
 
     def new_learner(self, number: int) -> Learner:
         return self.setup.new_learner(number)
@@ -151,9 +151,9 @@ class BoostedTrees(Learners):
     prior, is_slow = 0.4, True
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
-        n_rows, n_columns = len(plan.near[0].train), n_tree_columns(self)
-        tree = 1.5e-4 + 3e-7 * _n_leaves(n_rows) * n_columns + n_rows * (6e-8 + 2e-9 * n_columns)
-        return plan.n_fits * USUAL_ROUNDS * self.setup.n_outputs * tree
+        n_columns, n_leaves = n_tree_columns(self), _n_leaves(self.ground.n_groups)
+        trees = 1.5e-4 + 3e-7 * n_leaves * n_columns + plan.sizes * (6e-8 + 2e-9 * n_columns)
+        return USUAL_ROUNDS * self.setup.n_outputs * trees.sum()
 
     def new_learner(self, number: int) -> Learner:
         return Trees(_n_leaves(self.ground.n_groups), LEARNING_RATE, self.setup.likelihood)
@@ -175,7 +175,7 @@ def stopping_rows(ground: Ground, train: Samples, number: int) -> np.ndarray:
     return parts == number % (parts.max() + 1)
 
 
-def network_seconds(ground: Ground, n_rows: int) -> float:
+def network_seconds(ground: Ground, n_rows: float) -> float:
     """Estimate one fit of a network. The schedule grows with the root of the rows and the cost."""
     width = max(ground.setup.least_width, USUAL_WIDTH)
     return 3e-5 * math.sqrt(n_rows * max(width * (ground.n_columns + 3 * width), 10_000))

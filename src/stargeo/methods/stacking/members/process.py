@@ -40,8 +40,8 @@ class Process(Member):
     def seconds(self, rows: Samples, plan: Plan) -> float:
         n, width = rows_for_process(rows), min(self.ground.n_columns, MOST_COMPONENTS)
         step = n * min(n, ROWS_PER_PART) * (9e-8 + 5e-10 * width * self.setup.n_outputs)
-        n_steps = 12 + 2 * plan.n_fits * (n <= ROWS_PER_PART)
-        return n_steps * step + plan.n_fits * n**2 * (4e-8 + 1.5e-11 * n)
+        n_steps = 12 + 2 * len(plan.sizes) * (n <= ROWS_PER_PART)
+        return n_steps * step + len(plan.sizes) * n**2 * (4e-8 + 1.5e-11 * n) + 2e-8 * n * len(rows)
 
     def start(self, rows: Samples, plan: Plan) -> None:
         super().start(rows, plan)
