@@ -45,7 +45,7 @@ class Sites:
 
     def __init__(self, points: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
         self.points, self.values, self.counts = points, values, counts
-        self._observed = Observed(points, np.ascontiguousarray(values[:, 0]), counts)
+        self._observed = Observed(points, np.ascontiguousarray(values[:, 0], np.float64), counts)
         self._tree = KdTree.unordered(points)
 
     @classmethod

@@ -58,6 +58,8 @@ class Auto(Method):
                 stage.unseen = prediction
             for member in self.fitted.values():
                 member.finish()
+        for member in self.fitted.values():
+            member.forget()
 
     def predict(self, samples: Samples) -> Prediction:
         nearest, members = self.fitted["nearest"], list(self.fitted.values())

@@ -23,7 +23,7 @@ def write_state(state: dict[str, Any], folder: Path) -> None:
 
     def without_arrays(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            arrays[key := str(len(arrays))] = np.array(value, order="C")
+            arrays[key := str(len(arrays))] = np.asarray(value, order="C")
             return {"__array__": key}
         if isinstance(value, dict):
             return {key: without_arrays(item) for key, item in value.items()}

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, softmax, stdtrit
 
 from stargeo.core.quantiles import LEVELS, MASSES, MEDIAN, SCORES, crps, mean_and_sd
@@ -22,8 +22,8 @@ FREEDOM_PER_GROUP, LEAST_FREEDOM = 0.5, 4
 # Held-out blocks share the surveyed area's level, and the ground beyond it need not.
 BEYOND = 1.15
 NARROWEST, WIDEST = 0.5, 5.0  # factors on a spread
-# Of the log of a factor on logits. An average of calibrated members should need little more.
-LAW_SD, TUNING_SD = 1.0, 0.15
+LAW_SD = 1.0  # of the prior on the log of a member's factor on its logits
+FACTOR_SD, SHIFT_SD = 0.15, 0.2  # An average of calibrated members should need little more.
 LEAST_SHARE_ON_A_BOUND = 0.02
 INNER, OUTER = 0.75, 2.0  # normal scores, about those of the 50% and the 95% interval
 
@@ -172,13 +172,18 @@ class Quantiles(Forecasts):
 
 
 class Probabilities(Forecasts):
-    """Scored by the log loss. A law and a tuning are each a factor on the logits."""
+    """Scored by the log loss. A law is a factor on the logits, and a tuning also shifts each."""
 
     def fit_law(self, outputs: np.ndarray, truth: Truth) -> np.ndarray:
-        return self._factor(outputs, truth, LAW_SD)
+        def cost(log_factor: float) -> float:
+            losses = self.losses(np.exp(log_factor) * outputs.astype(float), truth.target)
+            capped = np.minimum(losses, -LEAST_LOG_PROBABILITY)
+            return capped @ truth.counts + (log_factor / LAW_SD) ** 2 / 2
+
+        return np.exp([minimize_scalar(cost, bounds=(-4, 3), options={"xatol": 0.01}).x])
 
     def of(self, outputs: np.ndarray, law: np.ndarray) -> np.ndarray:
-        return np.logaddexp(log_softmax(law * outputs.astype(float), axis=1), LEAST_LOG_PROBABILITY)
+        return _floored(law * outputs)
 
     def losses(self, forecasts: np.ndarray, target: np.ndarray) -> np.ndarray:
         return -log_softmax(forecasts, axis=1)[np.arange(len(target)), target]
@@ -189,21 +194,27 @@ class Probabilities(Forecasts):
         return shares
 
     def fit_tuning(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
-        return self._factor(forecasts, truth, TUNING_SD)
+        """Return the factor, then the shifts. A factor alone would favour the common classes."""
+        centre = np.eye(1 + forecasts.shape[1])[0]
+        sds = np.where(centre, FACTOR_SD, SHIFT_SD)
+
+        def cost(tuning: np.ndarray) -> tuple[float, np.ndarray]:
+            logits, surprises = tuning[0] * forecasts + tuning[1:], (tuning - centre) / sds
+            slopes = self.slopes(logits, truth.target) * truth.counts[:, None]
+            loss = self.losses(logits, truth.target) @ truth.counts + surprises @ surprises / 2
+            return loss, np.append(np.vdot(slopes, forecasts), slopes.sum(axis=0)) + surprises / sds
+
+        return minimize(cost, centre, (), "L-BFGS-B", True, options={"ftol": 1e-5}).x
 
     def tuned(self, forecasts: np.ndarray, tunings: np.ndarray) -> np.ndarray:
-        return self.of(forecasts, tunings)
+        return _floored(tunings[:, :1] * forecasts + tunings[:, 1:])
 
     def prediction(self, forecasts: np.ndarray) -> Prediction:
         return Prediction(forecasts.astype(np.float32))
 
-    def _factor(self, logits: np.ndarray, truth: Truth, prior_sd: float) -> np.ndarray:
-        def cost(log_factor: float) -> float:
-            losses = self.losses(np.exp(log_factor) * logits.astype(float), truth.target)
-            capped = np.minimum(losses, -LEAST_LOG_PROBABILITY)
-            return capped @ truth.counts + (log_factor / prior_sd) ** 2 / 2
 
-        return np.exp([minimize_scalar(cost, bounds=(-4, 3), options={"xatol": 0.01}).x])
+def _floored(logits: np.ndarray) -> np.ndarray:
+    return np.logaddexp(log_softmax(logits, axis=1), LEAST_LOG_PROBABILITY)
 
 
 def _sd(outputs: np.ndarray) -> np.ndarray:

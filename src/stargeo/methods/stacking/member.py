@@ -92,6 +92,11 @@ class Member(ABC):
         """
         raise NotImplementedError(f"{self.label} cannot be learnt from")
 
+    def forget(self) -> None:
+        """Free what only the folds needed."""
+        self._held.clear()
+        del self.rows, self.plan
+
     @abstractmethod
     def seconds(self, rows: Samples, plan: Plan) -> float:
         """Estimate the time of all its fits on one core, from the sizes alone."""
@@ -123,5 +128,7 @@ def logits_of(shares: np.ndarray, spare: float) -> np.ndarray:
 
 
 def _widened(setup: Setup, n_groups: int) -> Setup:
+    if setup.n_steps > 1:  # A recurrent network would pay for its width at every step.
+        return setup
     width = max(width for least, width in WIDTHS.items() if n_groups * setup.n_outputs >= least)
     return replace(setup, least_width=width)

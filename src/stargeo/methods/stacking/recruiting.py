@@ -6,12 +6,13 @@ import numpy as np
 
 from stargeo.core.quantiles import LEVELS
 from stargeo.core.samples import Samples
+from stargeo.methods.evidence import copies_labels
 from stargeo.methods.stacking import roster
 from stargeo.methods.stacking.folds import AMPLE_VAL_GROUPS, Fold, Plan
 from stargeo.methods.stacking.forecasts import Forecasts
 from stargeo.methods.stacking.member import Ground, Member
 from stargeo.methods.stacking.members.nearest import NearestLabel
-from stargeo.methods.stacking.weights import Evidence, Weighing
+from stargeo.methods.stacking.weights import Doubt, Evidence, Weighing
 
 LEAST_TRIAL_WEIGHT = 0.05
 FARTHER = 1.5  # times the median distance
@@ -56,6 +57,13 @@ class Recruiting:
         distances = np.concatenate([nearest.held_distances(fold) for fold in folds])
         return Evidence.of(self.labels, folds, distances, members)
 
+    @property
+    def doubt(self) -> Doubt:
+        """A few polygons can favour place by luck, and so can one draw of validation rows a mix."""
+        if not self.plan.cross_fits:
+            return "mixing"
+        return "place" if copies_labels(self.rows) else None
+
     def near_and_far(self) -> tuple[Evidence, Evidence | None]:
         """Return the evidence to weigh by, beside the labels and far from them."""
         plan, members = self.plan, list(self.members.values())
@@ -90,7 +98,7 @@ class Recruiting:
         if not (member.is_slow and self.plan.cross_fits):
             return True
         evidence = self._telling(self.plan.near[:1], [*self.members.values(), member])
-        weights = Weighing.fit(self.forecasts, evidence, None, doubts_place=False).weights
+        weights = Weighing.fit(self.forecasts, evidence, None, doubt=None).weights
         # A member that is outdone beside the labels may yet be the one to use far from them.
         return weights[:, -1].max() >= LEAST_TRIAL_WEIGHT
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,8 +17,11 @@ from stargeo.methods.stacking.member import Member
 
 PRIOR_STRENGTH = 5.0  # A member must gain this much log likelihood to raise its weight e-fold.
 LEAST_WEIGHT = 0.02  # A member with less is not worth the time that it takes to map with.
-MOST_VALUES = 200_000  # rows times columns of a forecast, beyond which weights hardly move
+MOST_VALUES = 400_000  # rows times columns of a forecast, beyond which weights hardly move
 NEAR_SHARE = 0.75  # The near weights hold alone as far as this share of their rows lie.
+
+# The members that use place, or all members but the best one.
+Doubt = Literal["place", "mixing"] | None
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,10 @@ class Weighing:
     tunings: np.ndarray  # (knots, any)
 
     @classmethod
-    def fit(
-        cls, forecasts: Forecasts, near: Evidence, far: Evidence | None, doubts_place: bool
-    ) -> Self:
+    def fit(cls, forecasts: Forecasts, near: Evidence, far: Evidence | None, doubt: Doubt) -> Self:
         """Find the weights beside the labels, far from them, and beyond all evidence.
 
-        With `doubts_place`, members that use location count only where their gain passes a test.
+        What is in `doubt` counts only where its gain passes a test over blocks of the map.
         """
         members = list(near.outputs)
         laws = {m: forecasts.fit_law(outputs, near.truth) for m, outputs in near.outputs.items()}
@@ -94,11 +95,15 @@ class Weighing:
             given = {
                 m: forecasts.of(o, laws[m]) for m, o in evidence.outputs.items() if m in allowed
             }
-            mixture = Mixture.fit(forecasts, given, evidence.truth)
-            plain = {m: each for m, each in given.items() if m.place == "ignored"}
-            if not (doubts_place and 0 < len(plain) < len(given)):
+            truth = evidence.truth
+            mixture = Mixture.fit(forecasts, given, truth)
+            if doubt == "place":
+                simpler = [m for m in given if m.place == "ignored"]
+            elif doubt == "mixing":
+                simpler = [max(given, key=mixture.weights.__getitem__)]
+            if not (doubt and 0 < len(simpler) < len(given)):
                 return mixture
-            rival = Mixture.fit(forecasts, plain, evidence.truth)
+            rival = Mixture.fit(forecasts, {m: given[m] for m in simpler}, truth)
             gains = rival.losses - mixture.losses
             return mixture if is_clear(members[0].setup, evidence.samples, gains, ALPHA) else rival
 

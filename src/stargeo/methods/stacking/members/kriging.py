@@ -81,7 +81,10 @@ class Kriging(Member):
 
     def _fit(self, fold: Fold) -> tuple[np.ndarray, Sites]:
         coefficients, residuals = self._fit_mean(fold.train, self.covariance)
-        return coefficients, Sites.from_rows(self._points[fold.train], residuals)
+        sites = Sites.from_rows(self._points[fold.train], residuals)
+        if self.ground.has_classes:  # A column for each class makes up most of the saved model.
+            sites.values = sites.values.astype(np.float32)
+        return coefficients, sites
 
     def _fit_mean(
         self, rows: np.ndarray, covariance: Covariance | None

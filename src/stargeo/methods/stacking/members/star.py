@@ -1,6 +1,7 @@
 """STAR-GP as a member. For values it is NN-GLS unless it finds regions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,9 @@ class StarGp(Member):
         train, val = self.rows.take(folds[0].train), self.rows.take(folds[0].held)
         self.method = self._new_method()
         self.setup.fit_stage(self.method, train, val)
-        return [_outputs(self.method.held_out(val))]
+        outputs = _outputs(self.method.held_out(val))
+        self.method.unseen = None  # The stack keeps its own.
+        return [outputs]
 
     def finish(self) -> None:
         if self.plan.cross_fits:
@@ -45,11 +48,13 @@ class StarGp(Member):
         self.method = self._new_method()
         self.method.restore(state)
 
-    def _new_method(self) -> Method:
-        return star_gp(self.setup, **self.ground.star_gp)
+    def _new_method(self, **changes: Any) -> Method:
+        return star_gp(self.setup, **self.ground.star_gp | changes)
 
     def _fitted(self, fold: Fold) -> Method:
-        rows, method = self.rows.take(fold.train), self._new_method()
+        # Averaging several refits gains little and takes most of the time, so folds do without.
+        method = self._new_method(refits=1) if len(fold.held) else self._new_method()
+        rows = self.rows.take(fold.train)
         validates = stopping_rows(self.ground, rows, fold.number)
         self.setup.fit_stage(method, rows.take(~validates), rows.take(validates))
         return method
