@@ -52,6 +52,16 @@ def test_it_beats_each_baseline_and_its_quantiles_hold_on_new_rows(catches):
     assert model.method.summary()["warp"] != "none"
 
 
+def test_the_nearest_label_is_copied_as_it_is(catches):
+    model, known, new = catches.model, skewed(250, 0), skewed(50, 1)
+    nearest, places = model.method.stages()[0], new[["x", "y"]].to_numpy()
+    closest = np.linalg.norm(places[:, None] - known[["x", "y"]].to_numpy(), axis=2).argmin(axis=1)
+    found = model.predict(model.samples(new[["a", "b"]], places), nearest).prediction
+    np.testing.assert_allclose(found, known["value"][closest], rtol=1e-4, atol=1e-6)
+    held_out = model.answer(nearest.unseen).prediction
+    assert np.abs(held_out[:, None] - known["value"].to_numpy()).min(axis=1).max() < 1e-4
+
+
 def test_every_row_is_out_of_fold_once_and_the_weights_add_up(catches):
     method = catches.model.method
     assert list(method.out_of_fold.rows) == list(range(250))

@@ -24,6 +24,7 @@ from stargeo.methods.stacking.recruiting import Recruiting
 from stargeo.methods.stacking.weights import Weighing
 
 LEAST_ROWS = 12  # for training and validation together
+WILD = 10.0  # standard deviations
 CHUNK = 8192
 
 
@@ -48,6 +49,10 @@ class Auto(Method):
                 f"auto needs {LEAST_ROWS} training and validation rows to weigh its members, and "
                 f"has {len(rows)}: give more labelled rows, lower split.test, or use method=base"
             )
+        if self.setup.n_features:
+            # Validation rows train too, and their features had no say in the standardising.
+            limit = max(-train.features.min(), train.features.max(), WILD)
+            rows.features.clip(-limit, limit, out=rows.features)
         with one_blas_thread():
             self.ground = Ground.of(self.setup, rows, self.defaults_of("star_gp"))
             plan = Plan.of(rows, len(train), self.ground.points(rows), self.setup.seed)
@@ -75,7 +80,10 @@ class Auto(Method):
     def predict_alone(self, number: int, samples: Samples) -> Prediction:
         """Predict with one member."""
         member, law = list(self.fitted.values())[number], self.weighing.laws[number]
-        return self._in_chunks(lambda c: self.forecasts.of(_outputs_for(c)(member), law), samples)
+        alone = self._in_chunks(lambda c: self.forecasts.of(_outputs_for(c)(member), law), samples)
+        if isinstance(member, NearestLabel):
+            return self.forecasts.copying(alone, member.outputs(samples, []))
+        return alone
 
     def held_out(self, val: Samples) -> Prediction:
         return _last_rows(self.unseen, len(val))

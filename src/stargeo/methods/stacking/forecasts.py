@@ -79,6 +79,10 @@ class Forecasts(ABC):
     def prediction(self, forecasts: np.ndarray) -> Prediction:
         """Return forecasts as a method gives them."""
 
+    def copying(self, prediction: Prediction, outputs: np.ndarray) -> Prediction:
+        """Return the prediction with the labels that a member copied, in place of their means."""
+        return prediction
+
 
 @dataclass(frozen=True)
 class Quantiles(Forecasts):
@@ -134,6 +138,10 @@ class Quantiles(Forecasts):
         quantiles = (forecasts - self.scaling.target_offset) / self.scaling.target_scale
         mean, sd = mean_and_sd(quantiles)
         return Prediction(mean[:, None], quantiles=quantiles, sd=sd)
+
+    def copying(self, prediction: Prediction, outputs: np.ndarray) -> Prediction:
+        labels = (self.warp.undo(outputs) - self.scaling.target_offset) / self.scaling.target_scale
+        return Prediction(labels, prediction.layers, prediction.quantiles)
 
     def _factors(self, forecasts: np.ndarray, truth: Truth) -> np.ndarray:
         """Return by how much the middle, and the tails, must spread to cover as they claim."""

@@ -36,4 +36,6 @@ def weigh_and_predict(recruiting: Recruiting) -> tuple[Weighing, OutOfFold, list
         predictions.append(prediction := forecasts.prediction(np.concatenate(pieces)[in_order]))
         if number is not None and prediction.quantiles is not None:  # These are only scored.
             prediction.quantiles = prediction.quantiles.astype(np.float32)
+    copied = np.concatenate([part.outputs[recruiting.members["nearest"]] for part in parts])
+    predictions[0] = forecasts.copying(predictions[0], copied[in_order])
     return final, out_of_fold, predictions
