@@ -17,7 +17,7 @@ from stargeo.formats.table_text import markdown
 
 METHODS = [
     *("ridge", "gwr", "covid_gan", "boosting", "base", "svann", "maml", "star_h", "star_m"),
-    *("deep_kriging", "residual_kriging", "nn_gls", "star_gp"),
+    *("deep_kriging", "residual_kriging", "nn_gls", "star_gp", "auto"),
 ]
 SEEDS = (0, 1, 2)
 
