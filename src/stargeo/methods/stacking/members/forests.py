@@ -30,10 +30,6 @@ class PlainForest(Member):
     label = "plain forest"
     leaf_size = 3
 
-    @property
-    def prior(self) -> float:  # type: ignore[override]
-        return 0.1 if self.place == "ignored" and not self.ground.has_classes else 1.0
-
     def seconds(self, rows: Samples, plan: Plan) -> float:
         sizes = plan.sizes.clip(max=MOST_ROWS_PER_TREE)
         n_tried = n_candidates(int(sizes[0]), n_tree_columns(self), self.ground.has_classes)
@@ -42,6 +38,8 @@ class PlainForest(Member):
     def start(self, rows: Samples, plan: Plan) -> None:
         super().start(rows, plan)
         self._kept: dict[int, Grown] = {}
+        if self.place == "ignored" and not self.ground.has_classes:
+            self.prior = 0.1  # For values it seldom adds to the forests that see place.
 
     def fit_folds(self, folds: list[Fold]) -> list[np.ndarray]:
         def fit(fold: Fold) -> np.ndarray:

@@ -27,6 +27,7 @@ from stargeo.methods.stacking.member import Ground, Member
 from stargeo.training import Examples, TrainingSettings
 
 STOPPING_PARTS = 8  # One of this many parts of a fold's training rows tells its learner to stop.
+PRIOR_ON_POLYGONS = 3.0
 USUAL_WIDTH = 32
 LEARNING_RATE, USUAL_ROUNDS = 0.06, 150  # of boosting
 
@@ -136,6 +137,11 @@ class Networks(Learners):
         super().__init__(ground, sources)
         if not isinstance(self.new_learner(0), Network):
             self.label = "chosen model"
+
+    def start(self, rows: Samples, plan: Plan) -> None:
+        super().start(rows, plan)
+        if self._is_steady:  # Smooth borders between classes carry best to other polygons.
+            self.prior = PRIOR_ON_POLYGONS
 
     def seconds(self, rows: Samples, plan: Plan) -> float:
         return sum(network_seconds(self.ground, size) for size in plan.sizes)
