@@ -8,10 +8,9 @@ from typing import TypeVar
 import numpy as np
 import rasterio
 from rasterio.windows import Window
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stargeo.core.compiled import n_threads
+from stargeo.core.compiled import n_threads, one_blas_thread
 from stargeo.data.preprocessing import has_data
 from stargeo.data.scene import Scene
 from stargeo.formats.pixel_grid import PixelGrid
@@ -30,7 +29,7 @@ def each_window(
     # GDAL's default cache is a share of the machine's memory, which a large scene would fill.
     with (
         rasterio.Env(GDAL_CACHEMAX=LEAST_CACHE + scene.cache_bytes),
-        threadpool_limits(1, "blas"),  # The windows already fill the cores.
+        one_blas_thread(),  # The windows already fill the cores.
         ThreadPoolExecutor(n_threads()) as pool,
     ):
         pending.extend(pool.submit(work, window) for window in windows[:ahead])

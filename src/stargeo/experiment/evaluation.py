@@ -25,7 +25,7 @@ from stargeo.inference.prediction_table import (
 )
 from stargeo.inference.scene_pass import PredictedWindow, predict_scene
 from stargeo.inference.verdicts import REASONS, Tally, Verdict
-from stargeo.methods.prediction import Layer, Prediction
+from stargeo.methods.prediction import Layer
 
 PREVIEW_SIDE = 640  # pixels
 SPLIT_CLASSES = Classes(["train", "val", "test"], [Role.TRAIN, Role.VAL, Role.TEST])
@@ -63,15 +63,9 @@ def _validate(trial: Trial) -> dict[str, Scored]:
     chunks = [slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK)]
     for stage in model.method.stages() if len(rows) else []:
         unseen = stage.unseen or stage.held_out(trial.val)
-        parts = [scorer.part(stage, rows[c], model.answer(_part_of(unseen, c))) for c in chunks]
+        parts = [scorer.part(stage, rows[c], model.answer(unseen.take(c))) for c in chunks]
         scored[stage.label] = scorer.joined(parts, order)
     return scored
-
-
-def _part_of(whole: Prediction, rows: slice) -> Prediction:
-    layers = {layer: values[rows] for layer, values in whole.layers.items()}
-    quantiles = None if whole.quantiles is None else whole.quantiles[rows]
-    return Prediction(whole.outputs[rows], layers, quantiles)
 
 
 def _evaluate_table(

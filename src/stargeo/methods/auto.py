@@ -226,9 +226,7 @@ def _outputs_for(samples: Samples) -> Callable[[Member], np.ndarray]:
 def _last_rows(unseen: Prediction | None, count: int) -> Prediction:
     """The validation rows are the last of those that are out of fold."""
     assert unseen
-    layers = {layer: values[-count:] for layer, values in unseen.layers.items()}
-    quantiles = None if unseen.quantiles is None else unseen.quantiles[-count:]
-    return Prediction(unseen.outputs[-count:], layers, quantiles)
+    return unseen.take(slice(-count, None))
 
 
 def _open_ended(bounds: tuple[float, float]) -> list[float | None]:

@@ -112,6 +112,12 @@ class Prediction:
         """Return the same prediction with these layers too."""
         return type(self)(self.outputs, self.layers, self.quantiles, **standard)
 
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the chosen rows."""
+        layers = {layer: values[rows] for layer, values in self.layers.items()}
+        quantiles = None if self.quantiles is None else self.quantiles[rows]
+        return type(self)(self.outputs[rows], layers, quantiles)
+
     def state(self) -> dict[str, Any]:
         """Return JSON values and arrays from which `from_state` builds the same prediction."""
         layers = [[asdict(layer), values] for layer, values in self.layers.items()]

@@ -8,8 +8,8 @@ drawn again among them, and leaves that one learner serves as well are merged.
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from stargeo.core.compiled import one_blas_thread
 from stargeo.methods.branching.branch_trainer import BranchTrainer
 from stargeo.methods.branching.gradient_search import rival_losses
 from stargeo.methods.branching.growth import ACCEPTED, Grower
@@ -23,7 +23,7 @@ MOST_LOSSES = 1_000_000  # leaves x rows
 def grow_and_refine(grower: Grower) -> None:
     """Grow the tree and then, unless the search is the paper's, refine it."""
     # BLAS's idle threads spin, and would take a core from the training between its products.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         grower.grow()
         if grower.settings.search == "gradient":
             _refine(grower)
